@@ -1,0 +1,37 @@
+cmake_minimum_required(VERSION 3.25)
+project(meshplan VERSION 0.1.0 LANGUAGES C CXX)
+
+option(MESHPLAN_WINDOW "Build the window as well as the command line" ON)
+option(MESHPLAN_TESTS "Build the tests and benchmarks" OFF)
+option(MESHPLAN_UNITY "Compile each folder as one unit" ON)
+option(MESHPLAN_FUZZ "Build the libFuzzer target (needs clang)" OFF)
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CXX_FLAGS)
+    set(CMAKE_BUILD_TYPE Release)
+endif()
+if(NOT CMAKE_RUNTIME_OUTPUT_DIRECTORY)
+    set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+# Designated initialisers leave members to their defaults on purpose. GCC 12 reports false overlaps in std::string.
+add_compile_options(-Wall -Wextra -Wpedantic -Wno-missing-field-initializers -fno-math-errno
+                    $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+add_compile_definitions(MESHPLAN_VERSION="${PROJECT_VERSION}")
+
+include(GNUInstallDirs)
+include(packaging/sources.cmake)
+find_package(Qt6 6.4 REQUIRED COMPONENTS Core)
+
+add_subdirectory(model)
+if(MESHPLAN_WINDOW)
+    find_package(Qt6 REQUIRED COMPONENTS Widgets PrintSupport Svg)
+    add_subdirectory(ui)
+endif()
+add_subdirectory(app)
+if(MESHPLAN_TESTS)
+    enable_testing()
+    add_subdirectory(tests)
+endif()

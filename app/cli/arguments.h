@@ -1,0 +1,41 @@
+#pragma once
+
+#include "model/base/json.h"
+#include "model/site/site.h"
+
+namespace meshplan::cli {
+
+/// An option of one verb, as against a key of the plan or the profile.
+struct Option {
+    std::string_view name;
+    std::string_view value; ///< what the help calls its value; empty for a switch
+    std::string_view help;
+};
+
+/// A command line after its verb.
+class Arguments {
+public:
+    /// Throws an InputError for anything that it would otherwise have to ignore.
+    Arguments(const Strings& words, std::span<const Option> options, bool takesKeys);
+
+    Strings positional;
+    Json planKeys = Json::object();
+    Json profileKeys = Json::object();
+
+    [[nodiscard]] bool has(const std::string& option) const { return m_options.contains(option); }
+    [[nodiscard]] Strings all(const std::string& option) const;
+    [[nodiscard]] std::string text(const std::string& option) const;
+    [[nodiscard]] int number(const std::string& option, int fallback, int high) const;
+
+    /// The file with the flags on top; without a file, the recommended plan with the flags on top.
+    [[nodiscard]] Plan plan(const Site& site, std::string* note = nullptr) const;
+    /// The profile of --cluster, or the default one, with the flags on top.
+    [[nodiscard]] Site site() const;
+    /// The same, for a verb that must reach a cluster.
+    [[nodiscard]] Site cluster() const;
+
+private:
+    std::multimap<std::string, std::string> m_options;
+};
+
+} // namespace meshplan::cli

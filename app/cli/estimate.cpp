@@ -1,0 +1,67 @@
+#include "app/cli/verbs.h"
+
+namespace meshplan::cli {
+namespace {
+
+void printStages(const Estimate& estimate, Output& out) {
+    out.line("\nGiB on each GPU\nstage  weights    grads  optimizer  activations   loss  other    total  range");
+    for (int rank = 0; const StageEstimate& stage : estimate.stages) {
+        Json breakdown;
+        for (size_t part = 0; part < stage.bytes.size(); ++part)
+            breakdown[std::string(memoryPartNames[part].key)] = stage.bytes[part] / gib;
+        const auto& b = stage.bytes;
+        out.line("{:5} {:8.1f} {:8.1f} {:10.1f} {:12.1f} {:6.1f} {:6.1f} {:8.1f}  {:.1f} to {:.1f}", rank, b[0] / gib,
+                 b[1] / gib, b[2] / gib, b[3] / gib, b[4] / gib, (b[5] + b[6] + b[7]) / gib, stage.totalBytes / gib,
+                 stage.lowBytes / gib, stage.highBytes / gib);
+        out.json["stages"].push_back({{"pp_rank", rank++},
+                                      {"parameters", std::llround(stage.parameters)},
+                                      {"static_gib", stage.staticBytes / gib},
+                                      {"peak_allocated_gib", stage.allocatedBytes / gib},
+                                      {"peak_total_gib", stage.totalBytes / gib},
+                                      {"range_gib", {stage.lowBytes / gib, stage.highBytes / gib}},
+                                      {"breakdown", breakdown}});
+    }
+}
+
+} // namespace
+
+void runEstimate(const Arguments& arguments, Output& out) {
+    const Site site = arguments.site();
+    const Plan plan = arguments.plan(site);
+    const Verdict verdict = check(plan, site);
+    out.json = {{"parameters", std::llround(plan.model->parameters())}, {"stages", Json::array()}};
+    if (verdict.estimate) {
+        const Estimate& e = *verdict.estimate;
+        const Throughput rate = throughput(plan, site, e.stepSeconds);
+        const auto factor = site.timeFactors.find(plan.gpu->id);
+        out.json.update({{"step_seconds", e.stepSeconds},
+                         {"step_seconds_range", {e.stepSeconds / (1 + e.timeError), e.stepSeconds / (1 - e.timeError)}},
+                         {"tokens_per_s_per_gpu", e.tokensPerGpuSecond},
+                         {"model_tflops_per_gpu", rate.modelTflopsPerGpu},
+                         {"mfu", rate.mfu},
+                         {"tokens", rate.tokens},
+                         {"days", rate.days},
+                         {"gpu_hours", rate.gpuHours},
+                         {"cost", rate.cost ? Json(*rate.cost) : Json()},
+                         {"capacity_gib", e.capacityBytes / gib},
+                         {"unmeasured", unmeasuredFeatures(plan)},
+                         {"calibration", factor == site.timeFactors.end() ? Json() : Json(factor->second)}});
+        out.line("{} ({} parameters) on {} {}\n{}", plan.model->name(), abbreviated(plan.model->parameters()),
+                 plan.gpus(), plan.gpu->name, describeFit(e));
+        out.line("{:.3g} s a step (± {:.0f} %), {} tok/s/GPU, {:.0f} TFLOP/s/GPU, {:.0f} % MFU", e.stepSeconds,
+                 100 * e.timeError, grouped(e.tokensPerGpuSecond), rate.modelTflopsPerGpu, 100 * rate.mfu);
+        out.line("{} for {}", describeDuration(86400 * rate.days), describeSpending(rate));
+        if (factor != site.timeFactors.end())
+            out.line("Calibrated: runs on {} took {:.2f} times the plain estimate.", site.profile.name, factor->second);
+        printStages(e, out);
+        out.line("\nWhere a step goes");
+        for (size_t part = 0; part < e.seconds.size(); ++part) {
+            out.json["time_breakdown"][std::string(timePartNames[part].key)] = e.seconds[part];
+            if (e.seconds[part] > 0.0005 * e.stepSeconds)
+                out.line("{:5.1f} %  {}", 100 * e.seconds[part] / e.stepSeconds, timePartNames[part].label);
+        }
+    }
+    printVerdict(verdict, out);
+}
+
+} // namespace meshplan::cli

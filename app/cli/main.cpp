@@ -1,0 +1,54 @@
+#include "app/cli/verbs.h"
+#include "model/base/errors.h"
+
+#include <csignal>
+#include <iostream>
+
+using namespace meshplan;
+using namespace meshplan::cli;
+
+namespace {
+
+void run(const Strings& words, Output& out) {
+    const auto has = [&](const char* word) { return std::ranges::find(words, word) != words.end(); };
+    if (words.empty())
+        throw InputError("name a verb.\n\n{}", helpText());
+    const std::string& name = words.front() == "help" && words.size() > 1 ? words[1] : words.front();
+    const auto verb = std::ranges::find(verbs(), name, &Verb::name);
+    if (name == "--version") {
+        out.line("meshplan-cli {}", MESHPLAN_VERSION);
+    } else if (words.front() == "help" || has("--help") || has("-h")) {
+        out.text = verb == verbs().end() ? helpText() : helpText(*verb);
+    } else if (verb != verbs().end()) {
+        verb->run(Arguments({words.begin() + 1, words.end()}, verb->options, verb->takesKeys), out);
+    } else {
+        std::vector<std::string_view> names;
+        std::ranges::transform(verbs(), std::back_inserter(names), &Verb::name);
+        throw InputError("unknown verb '{}'.{} See meshplan-cli --help.", name, suggestion(name, names));
+    }
+}
+
+} // namespace
+
+// NOLINTNEXTLINE(bugprone-exception-escape): only running out of memory while reporting an error
+int main(int argc, char** argv) {
+    std::signal(SIGPIPE, SIG_IGN); // a dropped link is an error to report
+    const Strings words(argv + 1, argv + argc);
+    Output out;
+    try {
+        run(words, out);
+    } catch (const std::exception& error) {
+        std::cerr << "meshplan-cli: " << error.what() << '\n';
+        out.status = dynamic_cast<const ClusterError*>(&error) != nullptr ? ClusterFailed : BadInput;
+        out.json["error"] = error.what();
+    }
+    if (std::ranges::find(words, "--json") == words.end())
+        std::cout << out.text;
+    else
+        std::cout << (out.jsonText.empty() ? toJsonText(out.json) : out.jsonText) << '\n';
+    if (!std::cout.flush() && errno != EPIPE) {
+        std::perror("meshplan-cli: cannot write the output");
+        return BadInput;
+    }
+    return out.status;
+}

@@ -1,0 +1,153 @@
+#include "app/cli/nemoflags.h"
+
+#include "model/base/errors.h"
+#include "model/plan/fields.h"
+
+namespace meshplan::cli {
+namespace {
+
+enum class Takes : std::uint8_t { Value, OptionalNumber, Boolean, Nothing, Modules, Refusal };
+
+struct Flag {
+    std::string_view brief;
+    std::string_view name;
+    Takes takes;
+    std::string_view key; ///< for a refusal, what to do instead; empty where translate() decides
+    std::string_view meaning;
+};
+
+using enum Takes;
+
+constexpr auto flags = std::to_array<Flag>({
+    {"-a", "--account", Value, "account"},
+    {"-p", "--partition", Value, "partition"},
+    {"-g", "--gpu", Value, "gpu"},
+    {"-l", "--log_dir", Value, "job_dir"},
+    {"-t", "--time_limit", Value, "time_limit"},
+    {"-i", "--container_image", Value, "image"},
+    {"-nh", "--nemo_home", Value, "", "the variable `NEMO_HOME`, and a mount of that folder"},
+    {"-cm", "--custom_mounts", Value, "mounts"},
+    {"-c", "--compute_dtype", Value, "", "`precision`"},
+    {"-fr", "--fp8_recipe", Value, "", "`precision`, with `-c fp8`"},
+    {"-f", "--finetuning", Value, "task"},
+    {"-gn", "--gpus_per_node", Value, "gpus_per_node"},
+    {"-ms", "--max_steps", Value, "steps"},
+    {"", "--detach", Boolean, "", "true is how `submit` works; for false use `logs RUN --follow`"},
+    {"", "--act_func_fp8_input_store", Boolean, "fp8_activation_input"},
+    {"-ng", "--num_gpus", Value, "gpus"},
+    {"-tp", "--tensor_parallel_size", Value, "tp"},
+    {"-pp", "--pipeline_parallel_size", Value, "pp"},
+    {"-cp", "--context_parallel_size", Value, "cp"},
+    {"-vp", "--virtual_pipeline_parallel_size", Value, "vp"},
+    {"-ep", "--expert_parallel_size", Value, "ep"},
+    {"-et", "--expert_tensor_parallel_size", OptionalNumber, "etp"},
+    {"-mb", "--micro_batch_size", Value, "micro_batch"},
+    {"-gb", "--global_batch_size", Value, "global_batch"},
+    {"-cg", "--cuda_graphs", Boolean, "cuda_graphs"},
+    {"-fsdp", "--use_mcore_fsdp", Boolean, "fsdp"},
+    {"-ubr", "--use_user_buffer_registration", Boolean, "user_buffers"},
+    {"-sharp", "--use_sharp", Boolean, "sharp"},
+    {"", "--keep_fsdp_fp8_transpose_cache", Boolean, "fsdp_keep_transpose_cache"},
+    {"-rl", "--recompute_layers", Value, "recompute_layers"},
+    {"-ol", "--activation_offload_layers", Value, "offload_layers"},
+    {"-rm", "--recompute_modules", Modules, "recompute_modules"},
+    {"-fsdp_db", "--use_fsdp_double_buffer", Boolean, "fsdp_double_buffer"},
+    {"-vb", "--enable_vboost", Boolean, "vboost"},
+    {"", "--use_te_op_fuser", Refusal, "use --overrides '{model.config.use_transformer_engine_op_fuser: true}'"},
+    {"", "--use_te_act_func", Refusal,
+     "Megatron-Core 0.14 lacks it; with --target bridge use --overrides '{model.use_te_activation_func: true}'"},
+    {"", "--additional_slurm_params", Value, "", "`directives`"},
+    {"-mp", "--memory_profile_out_path", Refusal, "use --memory-profile, which writes into the run's folder"},
+    {"-wdk", "--wandb_key", Refusal, "a key on a command line leaks; use 'meshplan-cli secret WANDB_API_KEY'"},
+    {"-wdp", "--wandb_prj_name", Value, "wandb_project"},
+    {"-wdj", "--wandb_job_name", Value, "wandb_name"},
+    {"-hf", "--hf_token", Refusal, "a token on a command line leaks; use 'meshplan-cli secret HF_TOKEN'"},
+    {"", "--nccl_communicator_config_path", Value, "nccl_config"},
+    {"-en", "--enable_nsys", Nothing, "nsys"},
+    {"-em", "--enable_memory_profile", Nothing, "memory_profile"},
+    {"-tb", "--tensorboard", Nothing, "tensorboard"},
+    {"-wd", "--wandb", Nothing, "", "implied by `wandb_project`, which it needs"},
+    {"-d", "--dryrun", Refusal, "use the verb render, or submit --test-only"},
+    {"", "--use_hf_tokenizer", Nothing, "", "`tokenizer: model`"},
+    {"-dcdfr", "--dump_config_diff_from_base_recipe", Refusal,
+     "use the verb render: train.py is the difference from the recipe"},
+});
+
+Json precisionOf(const std::string& type, const std::string& recipe) {
+    if (type != "fp8" && !recipe.empty())
+        throw InputError("-fr needs -c fp8; or use --precision alone");
+    return type != "fp8" ? type : "fp8-" + (recipe.empty() ? "ds" : recipe == "mxfp8" ? "mx" : recipe);
+}
+
+} // namespace
+
+bool NemoFlags::read(const std::string& flag, const NextIf& nextIf) {
+    const std::string name = flag.starts_with("--") ? "--" + replaced(flag.substr(2), "-", "_") : flag;
+    const auto* const found =
+        std::ranges::find_if(flags, [&](const Flag& each) { return each.brief == name || each.name == name; });
+    if (found == flags.end())
+        return false;
+    Json& value = m_values[std::string(found->key.empty() ? found->name : found->key)];
+    switch (found->takes) {
+    case Refusal: throw InputError("{} has no counterpart: {}", flag, found->key);
+    case Nothing: value = true; break;
+    case Boolean: value = nextIf(booleanWords).value_or("true"); break;
+    case OptionalNumber: value = replaced(nextIf(R"(\A(\d+|None)\z)").value_or(""), "None", ""); break;
+    case Modules:
+        value = "";
+        while (const auto module = nextIf(R"(\A[a-z_,]+\z)"))
+            value = plainText(value) + " " + *module;
+        break;
+    case Value:
+        const auto text = nextIf("");
+        if (!text)
+            throw InputError("{} needs a value", flag);
+        value = *text == "None" ? Json() : Json(*text);
+    }
+    return true;
+}
+
+void NemoFlags::translate(Json& planKeys, Json& profileKeys) const {
+    const auto text = [&](const char* name) { return m_values.contains(name) ? plainText(m_values.at(name)) : ""; };
+    const auto set = [&](const std::string& key, const Json& value) {
+        Json& keys = planTable().find(key) != nullptr ? planKeys : profileKeys;
+        if (keys.contains(key) && keys[key] != value)
+            throw InputError("{} is given twice, by its own flag and by NeMo's", key);
+        keys[key] = value;
+    };
+    const std::string home = text("--nemo_home");
+    for (const auto& [key, value] : m_values)
+        if (!key.starts_with("--") && (key != "mounts" || home.empty()))
+            set(key, value);
+    if (!home.empty()) {
+        set("env", {{"NEMO_HOME", home}});
+        set("mounts", home + "," + text("mounts"));
+    }
+    if (!text("--compute_dtype").empty() || !text("--fp8_recipe").empty())
+        set("precision", precisionOf(lowered(text("--compute_dtype")), lowered(text("--fp8_recipe"))));
+    if (m_values.contains("--use_hf_tokenizer"))
+        set("tokenizer", "model");
+    if (const std::string options = text("--additional_slurm_params"); !options.empty()) {
+        Strings directives = words(options, contains(options, ";") ? ";" : ",");
+        for (std::string& directive : directives)
+            directive.insert(0, "--");
+        set("directives", directives);
+    }
+    if (m_values.contains("--wandb") && !planKeys.contains("wandb_project"))
+        throw InputError("-wd needs a project: add -wdp NAME");
+    if (Field{.kind = Kind::Flag}.coerce(text("--detach")) == false)
+        throw InputError("submit always detaches; to wait, use 'meshplan-cli logs RUN --follow'");
+}
+
+std::string NemoFlags::reference() {
+    std::string table = "| NeMo's flag | In meshplan |\n|---|---|\n";
+    for (const Flag& flag : flags)
+        table +=
+            fmt::format("| {}`{}` | {} |\n", flag.brief.empty() ? "" : fmt::format("`{}`, ", flag.brief), flag.name,
+                        flag.takes == Refusal ? fmt::format("refused: {}", flag.key)
+                        : flag.key.empty()    ? std::string(flag.meaning)
+                                              : fmt::format("`{}`", flag.key));
+    return table;
+}
+
+} // namespace meshplan::cli

@@ -1,0 +1,66 @@
+#include "app/cli/verbs.h"
+#include "model/base/errors.h"
+
+#include <QDateTime>
+
+namespace meshplan::cli {
+
+void printIssues(const std::vector<Issue>& issues, Output& out) {
+    Json& list = out.json["issues"] = Json::array();
+    for (const Issue& issue : issues) {
+        const std::string_view severity = severityNames[size_t(issue.severity)];
+        out.line("{}: {} [{}]", severity, issue.message, issue.rule);
+        Json fixes = Json::array();
+        for (const Fix& fix : issue.fixes) {
+            out.line("  fix: {}", fix.label);
+            fixes.push_back({{"label", fix.label}, {"set", fix.set}});
+        }
+        list.push_back({{"rule", issue.rule},
+                        {"severity", severity},
+                        {"fields", issue.fields},
+                        {"message", issue.message},
+                        {"fixes", fixes}});
+    }
+}
+
+void printVerdict(const Verdict& verdict, Output& out) {
+    out.json["valid"] = verdict.valid;
+    out.json["fits"] = verdict.estimate ? Json(fitNames[size_t(verdict.estimate->fit)]) : Json();
+    printIssues(verdict.issues, out);
+    out.status = verdict.valid && !verdict.overflows() ? Fine : BadPlan;
+}
+
+Json runJson(const Run& run) {
+    Json ids = Json::array();
+    Json steps = Json::array();
+    for (const JobStatus& job : run.jobs) {
+        ids.push_back(job.id);
+        steps.push_back(
+            {{"step", job.step}, {"job", job.id}, {"state", job.state}, {"log", run.location().logOf(job.step)}});
+    }
+    const auto measured = [](double value) { return value > 0 ? Json(value) : Json(); };
+    return {{"run", run.id},
+            {"state", run.state},
+            {"jobs", ids},
+            {"dir", run.folder},
+            {"name", run.name},
+            {"cluster", run.cluster},
+            {"created", QDateTime::fromSecsSinceEpoch(run.created, Qt::UTC).toString(Qt::ISODate).toStdString()},
+            {"reason", run.reason},
+            {"finished", run.finished},
+            {"diagnosis", run.diagnosis},
+            {"steps", steps},
+            {"trial", run.trial},
+            {"estimated_step_seconds", run.estimatedSeconds},
+            {"measured_step_seconds", measured(run.measuredSeconds)},
+            {"measured_reserved_gib", measured(run.measuredBytes / gib)},
+            {"calibrates", run.calibrates}};
+}
+
+const std::string& operand(const Arguments& arguments, std::string_view what) {
+    if (arguments.positional.size() != 1)
+        throw InputError("expected one {}", what);
+    return arguments.positional.front();
+}
+
+} // namespace meshplan::cli

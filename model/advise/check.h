@@ -1,0 +1,29 @@
+#pragma once
+
+#include "model/estimate/estimate.h"
+#include "model/rules/findings.h"
+
+#include <stop_token>
+
+namespace meshplan {
+
+/// The whole answer for a plan: will it start, will it fit, how fast.
+struct Verdict {
+    bool valid = false; ///< the target would start it, memory aside
+    std::optional<Estimate> estimate;
+    std::vector<Issue> issues;
+
+    [[nodiscard]] bool overflows() const { return estimate && estimate->fit == Fit::No; }
+};
+
+/// Takes microseconds, and leaves the issues without fixes.
+Verdict check(const Plan& plan, const Site& site);
+/// Gives each issue its fixes. For memory that means a search.
+void addFixes(Verdict& verdict, const Plan& plan, const Site& site, const std::stop_token& stop = {});
+
+/// "Fits: 63.1 of 79.2 GiB" and the like.
+std::string describeFit(const Estimate& estimate);
+/// "1 T tokens, 15,053 GPU-hours" and the like, with the cost if there is a price.
+std::string describeSpending(const Throughput& rate);
+
+} // namespace meshplan

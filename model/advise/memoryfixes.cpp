@@ -1,0 +1,58 @@
+#include "model/advise/fixes.h"
+#include "model/plan/planfile.h"
+#include "model/search/search.h"
+
+namespace meshplan {
+namespace {
+
+Pins sizesOf(const Plan& plan) {
+    Pins pins;
+    for (const char* key : {"tp", "pp", "cp", "ep", "fsdp"})
+        pins.fix(key, planTable().get(plan, key));
+    if (plan.architecture().experts > 0)
+        pins.fix("etp", plan.etp());
+    return pins;
+}
+
+} // namespace
+
+std::vector<Fix> memoryFixes(const Plan& plan, const Site& site, const std::stop_token& stop) {
+    std::vector<Candidate> found;
+    const auto attempt = [&](const Plan& start, const Pins& pins) {
+        for (Candidate& candidate : search(start, site, {.top = 1, .pins = pins, .stop = stop}).best)
+            found.push_back(std::move(candidate));
+    };
+    const auto anySafe = [&] { return std::ranges::count(found, Fit::Yes, &Candidate::fit) > 0; };
+    attempt(plan, {});
+    attempt(plan, sizesOf(plan));
+    // Graphs and an overlapped dispatch rule out recomputing.
+    Plan plainer = changed(plan, {{"cuda_graphs", false},
+                                  {"cuda_graph_scope", nullptr},
+                                  {"cuda_graph_impl", nullptr},
+                                  {"moe_a2a_overlap", false},
+                                  {"wgrad_deferral_limit", 0},
+                                  {"cross_entropy", "te"},
+                                  {"distributed_optimizer", !plan.recipe().muon}});
+    plainer.givenGlobalBatch = int(std::min<long long>(plan.globalBatch(), 1 << 30));
+    if (!anySafe())
+        attempt(plainer, {});
+    for (int gpus = 2 * plan.gpus(); !anySafe() && gpus <= 16384 && !stop.stop_requested(); gpus *= 2) {
+        plainer.givenGpus = gpus;
+        attempt(plainer, {});
+    }
+    std::ranges::stable_sort(found, {}, [&](const Candidate& candidate) {
+        return std::tuple(candidate.plan.gpus() != plan.gpus(), candidate.fit, -candidate.tokensPerGpuSecond);
+    });
+    std::vector<Fix> fixes;
+    for (const Candidate& candidate : found) {
+        const Json set = planTable().changes(candidate.plan, plan);
+        if (!set.empty() && std::ranges::find(fixes, set, &Fix::set) == fixes.end())
+            fixes.push_back(
+                {fmt::format("Use {} ({:.1f} GiB{}, {} tok/s/GPU)", describeChanges(set), candidate.peakBytes / gib,
+                             candidate.fit == Fit::Tight ? ", tight" : "", grouped(candidate.tokensPerGpuSecond)),
+                 set});
+    }
+    return fixes;
+}
+
+} // namespace meshplan

@@ -1,0 +1,117 @@
+// Preset tables in the format of NeMo's scripts/performance/recommended_model_configs.
+#include "model/advise/presets.h"
+#include "model/base/csv.h"
+#include "model/base/errors.h"
+#include "model/catalog/catalog.h"
+#include "model/plan/planfile.h"
+#include "model/rules/rules.h"
+
+namespace meshplan {
+namespace {
+
+using Row = std::map<std::string, std::string>;
+
+const std::map<std::string, std::string>& keysOfColumns() {
+    static const std::map<std::string, std::string> keys{{"num_gpus", "gpus"},
+                                                         {"seq_len", "seq_len"},
+                                                         {"tp_size", "tp"},
+                                                         {"pp_size", "pp"},
+                                                         {"cp_size", "cp"},
+                                                         {"ep_size", "ep"},
+                                                         {"vp_size", "vp"},
+                                                         {"etp_size", "etp"},
+                                                         {"mbs", "micro_batch"},
+                                                         {"gbs", "global_batch"},
+                                                         {"cuda_graphs", "cuda_graphs"},
+                                                         {"use_mcore_fsdp", "fsdp"},
+                                                         {"recompute_layers", "recompute_layers"},
+                                                         {"activation_offload_layers", "offload_layers"},
+                                                         {"recompute_modules", "recompute_modules"},
+                                                         {"keep_fsdp_fp8_transpose_cache", "fsdp_keep_transpose_cache"},
+                                                         {"use_user_buffer_registration", "user_buffers"},
+                                                         {"use_sharp", "sharp"}};
+    return keys;
+}
+
+/// The rows from the header on, with the header's names made plain. The header line shows which delimiter is in use.
+Rows tableIn(const std::string& text) {
+    const std::string plain = lowered(text);
+    const size_t column = plain.find("tp_size");
+    if (column == std::string::npos)
+        throw InputError("has no header with NeMo's columns (task, model, size, dtype, num_gpus, tp_size, ...)");
+    const size_t start = plain.find_last_of("\r\n", column) + 1;
+    const size_t delimiter = plain.find_first_of(",;\t|", start);
+    Rows rows = parseCsv(std::string_view(text).substr(start), delimiter == std::string::npos ? ',' : text[delimiter]);
+    for (std::string& name : rows.front())
+        name = replaced(lowered(name), " ", "_");
+    return rows;
+}
+
+/// NeMo picks a table by its file name, and never reads the system column, which is wrong in some of its own rows.
+std::string gpuOf(const Path& file, const std::string& system) {
+    const Strings parts = words(lowered(file.stem().string()), "_-. ()");
+    for (const Gpu& gpu : catalog().gpus())
+        if (parts.size() > 2 && parts[0] == "model" && parts[1] == "configs" && parts[2] == gpu.id)
+            return gpu.id;
+    return system;
+}
+
+Json identityOf(Row& row, const Path& file) {
+    const std::string task = lowered(row["task"]);
+    const std::string model = row["model"] + "-" + row["size"];
+    const bool alwaysFinetunes = lowered(row["model"]).starts_with("neva");
+    return {{"model", row["size"].empty() ? row["model"] : model},
+            {"task", task == "finetune" || alwaysFinetunes ? "sft"
+                     : task == "pre_train"                 ? "pretrain"
+                                                           : task},
+            {"gpu", gpuOf(file, row["system"])},
+            {"precision", lowered(row["dtype"]) == "fp8" ? "fp8-ds" : row["dtype"]}};
+}
+
+} // namespace
+
+void Presets::addNemoTable(const Path& file, std::vector<Preset>& added) {
+    const std::string text = readText(file);
+    const Rows rows = within(file.string(), [&] { return tableIn(text); });
+    const Strings& header = rows.front();
+    for (const std::string& name : header) {
+        if (!name.empty() && !keysOfColumns().contains(name) &&
+            !contains(" task model size system dtype ", " " + name + " "))
+            throw InputError("{}: unknown column '{}'", file.string(), name);
+        if (!name.empty() && std::ranges::count(header, name) > 1)
+            throw InputError("{}: the column '{}' is repeated", file.string(), name);
+    }
+    for (size_t index = 1; index < rows.size(); ++index) {
+        try {
+            const Strings& cells = rows[index];
+            if (std::any_of(cells.begin() + std::min(std::ssize(cells), std::ssize(header)), cells.end(),
+                            [](const std::string& cell) { return !cell.empty(); }))
+                throw InputError("has more cells than the header");
+            Row row;
+            for (size_t column = 0; column < std::min(header.size(), cells.size()); ++column)
+                row[header[column]] =
+                    matches(cells[column], R"(\A\d+,00?\z)") ? replaced(cells[column], ",", ".") : cells[column];
+            const Json identity = identityOf(row, file);
+            Json sizes = Json::object();
+            for (const auto& [column, key] : keysOfColumns())
+                sizes[key] = row[column];
+            // A table leaves routing, overlap and the split to each model's script; NVIDIA's own preset carries those.
+            Plan plan = changed(changed({}, identity), sizes);
+            if (const Preset* script = nearest(plan); script != nullptr && script->target == Target::Nemo2)
+                plan = changed(changed(script->plan(), identity), sizes);
+            Findings findings;
+            checkStages(plan, findings);
+            if (findings.errors() > 0 && !plan.architecture().hybrid)
+                plan = changed(plan, {{"pipeline_layout", "auto"},
+                                      {"embedding_in_split", false},
+                                      {"loss_in_split", false},
+                                      {"first_stage_layers", nullptr},
+                                      {"last_stage_layers", nullptr}});
+            added.push_back(presetOf(plan, file.string()));
+        } catch (const InputError& error) {
+            m_problems.push_back(fmt::format("{}: row {} below the header: {}", file.string(), index, error.what()));
+        }
+    }
+}
+
+} // namespace meshplan

@@ -1,0 +1,101 @@
+#include "model/advise/presets.h"
+
+#include "model/base/csv.h"
+#include "model/base/errors.h"
+#include "model/plan/planfile.h"
+
+#include <cmath>
+
+namespace meshplan {
+namespace {
+
+template <typename Enum, size_t Count>
+Enum named(const std::array<std::string_view, Count>& names, const std::string& name) {
+    return Enum(std::ranges::find(names, name) - names.begin());
+}
+
+} // namespace
+
+Plan Preset::plan() const {
+    Json keys = {{"model", model},
+                 {"task", taskNames[size_t(task)]},
+                 {"target", targetNames[size_t(target)]},
+                 {"gpu", gpu},
+                 {"gpus", gpus},
+                 {"precision", precisionNames[size_t(precision)]}};
+    keys.update(parseYaml(settings).value);
+    return changed({}, keys);
+}
+
+std::string Preset::label() const {
+    std::string text = fmt::format("{}, {} GPUs, {}, {}", taskNames[size_t(task)], gpus,
+                                   precisionNames[size_t(precision)], targetNames[size_t(target)]);
+    for (const std::string& extra : {variant, Path(source).filename().string()})
+        text += extra.empty() ? "" : " (" + extra + ")";
+    return text;
+}
+
+Preset presetOf(const Plan& plan, const std::string& source) {
+    return {.model = plan.model->id().empty() ? plan.model->base() : plan.model->id(),
+            .task = plan.task,
+            .target = plan.target,
+            .gpu = plan.gpu->id,
+            .gpus = plan.gpus(),
+            .precision = plan.precision,
+            .source = source,
+            .settings = toJsonText(savedForm(plan))};
+}
+
+Presets::Presets(const Path& userFolder) {
+    const Rows rows = parseCsv(resource("catalog/presets.csv"), ';');
+    for (const Strings& row : std::span(rows).subspan(2)) // after the credit and the header
+        m_presets.push_back({.model = row.at(0),
+                             .task = named<Task>(taskNames, row.at(1)),
+                             .target = named<Target>(targetNames, row.at(2)),
+                             .gpu = row.at(3),
+                             .gpus = toNumber<int>(row.at(4)).value_or(0),
+                             .precision = named<Precision>(precisionNames, row.at(5)),
+                             .variant = row.at(6),
+                             .note = row.at(8),
+                             .settings = row.at(7)});
+    std::vector<Preset> added;
+    for (const Path& file : filesIn(userFolder / "presets")) {
+        try {
+            if (matches(file.extension().string(), "(?i)csv|tsv|txt"))
+                addNemoTable(file, added);
+            else
+                added.push_back(presetOf(readPlan(file), file.string()));
+        } catch (const InputError& error) {
+            m_problems.emplace_back(error.what());
+        }
+    }
+    m_presets.insert(m_presets.begin(), added.begin(), added.end());
+}
+
+const Preset* Presets::nearest(const Plan& wanted) const {
+    const auto distance = [&](const Preset& preset) {
+        const bool sameClass = preset.gpu == wanted.gpu->like;
+        const bool bothQuantized = preset.precision != Precision::Bf16 && wanted.precision != Precision::Bf16;
+        return std::tuple(preset.model != wanted.model->id(), preset.target != wanted.target,
+                          preset.gpu == wanted.gpu->id ? 0
+                          : sameClass                  ? 1
+                                                       : 2,
+                          preset.precision == wanted.precision ? 0
+                          : bothQuantized                      ? 1
+                                                               : 2,
+                          !preset.variant.empty(), std::abs(preset.gpus - wanted.givenGpus.value_or(0)));
+    };
+    const Preset* best = nullptr;
+    for (const Preset& preset : m_presets)
+        if (!preset.model.empty() && (preset.model == wanted.model->id() || preset.model == wanted.model->base()) &&
+            preset.task == wanted.task && (best == nullptr || distance(preset) < distance(*best)))
+            best = &preset;
+    return best;
+}
+
+const Presets& presets() {
+    static const Presets instance(configFolder());
+    return instance;
+}
+
+} // namespace meshplan

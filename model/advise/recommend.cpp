@@ -1,0 +1,186 @@
+#include "model/advise/recommend.h"
+
+#include "model/advise/check.h"
+#include "model/advise/fixes.h"
+#include "model/base/errors.h"
+#include "model/plan/planfile.h"
+#include "model/rules/rules.h"
+#include "model/search/search.h"
+
+#include <bit>
+
+namespace meshplan {
+namespace {
+
+Plan layered(const Plan& base, const Json& values) {
+    Plan plan = changed(base, values);
+    Json following = plan.isBenchmark() ? Json::object() : withoutShortcuts(base);
+    // What the preset derived from its own pipeline does not outlive it.
+    if (plan.pp == 1 && base.pp > 1)
+        following.update({{"vp", 1},
+                          {"pipeline_layout", nullptr},
+                          {"embedding_in_split", false},
+                          {"loss_in_split", false},
+                          {"wgrad_deferral_limit", 0}});
+    else if (base.layout.isExplicit() &&
+             (plan.pp * plan.vp != base.pp * base.vp || plan.architecture().layers != base.architecture().layers))
+        following["pipeline_layout"] = "auto";
+    if (plan.tp == 1)
+        following["tp_comm_overlap"] = false;
+    if (plan.fsdp && !base.fsdp)
+        following["wgrad_deferral_limit"] = 0;
+    following.update(values);
+    return changed(base, following);
+}
+
+/// Takes out what the preset's target or GPU has and the wanted one lacks, without touching `values`.
+Plan adapted(Plan plan, const Site& site, const Json& values) {
+    for (int round = 0; round < 6; ++round) {
+        std::vector<Issue> issues;
+        Findings findings(&issues);
+        checkFeatures(plan, findings);
+        const auto error = std::ranges::find(issues, Severity::Error, &Issue::severity);
+        if (error == issues.end())
+            break;
+        for (const Fix& fix : fixesFor(plan, site, findIssues(plan, site), *error)) {
+            Json untouched = values;
+            untouched.update(fix.set);
+            if (untouched.size() == values.size() + fix.set.size()) { // they share no key
+                plan = changed(plan, fix.set);
+                break;
+            }
+        }
+    }
+    return plan;
+}
+
+/// The best layout that keeps `values`. Only if there is none do the GPU count and batch grow, where they were not
+/// given.
+std::optional<Plan> searched(Plan plan, const Site& site, const Json& values, const std::stop_token& stop) {
+    SearchOptions options{.top = 1, .stop = stop};
+    for (const auto& [key, value] : values.items())
+        options.pins.fix(key, value);
+    for (int round = 0; round < 12 && !stop.stop_requested(); ++round) {
+        if (SearchResult result = search(plan, site, options); !result.best.empty())
+            return std::move(result.best.front().plan);
+        if (plan.cudaGraphs && !values.contains("cuda_graphs"))
+            plan = changed(plan, {{"cuda_graphs", false}, {"cuda_graph_scope", nullptr}, {"cuda_graph_impl", nullptr}});
+        else if (!values.contains("global_batch") && plan.globalBatch() % plan.gpus() != 0)
+            plan.givenGlobalBatch = int((plan.globalBatch() / plan.gpus() + 1) * plan.gpus());
+        else if (!values.contains("gpus") && plan.gpus() <= 8192)
+            plan.givenGpus = 2 * plan.gpus();
+        else
+            break;
+    }
+    return std::nullopt;
+}
+
+Plan withoutPreset(const Plan& wanted) {
+    const bool pretrain = wanted.task == Task::Pretrain;
+    const bool routed = wanted.architecture().experts > 0;
+    // A first guess at the GPUs that hold the weights, gradients and optimizer in about half of their memory.
+    const double bytes = wanted.model->parameters() * (wanted.task == Task::Lora ? 2 : 18);
+    const auto nodes = std::bit_ceil(
+        unsigned(std::min(1 + 1.5 * bytes / (wanted.gpu->memoryGib * gib) / wanted.gpusPerNode(), 1024.0)));
+    return {.model = wanted.model,
+            .task = wanted.task,
+            .target = wanted.target,
+            .gpu = wanted.gpu,
+            .givenGpus = int(nodes) * wanted.gpusPerNode(),
+            .givenSeqLen = std::min(wanted.architecture().seqLength, pretrain ? 8192 : 4096),
+            .givenGlobalBatch = pretrain ? 512 : 32,
+            .tpCommOverlap = !routed && wanted.task != Task::Lora};
+}
+
+} // namespace
+
+Json withoutShortcuts(const Plan& plan) {
+    Json changes = Json::object();
+    if (plan.routing != Routing::Natural)
+        changes["moe_routing"] = "natural";
+    if (!plan.gradReduceInFp32)
+        changes["grad_reduce_in_fp32"] = true;
+    // Graphs of whole MoE layers rest on the fixed shapes of dropped tokens.
+    const bool needsFixedShapes = plan.model->has(Moe) && (plan.graphScope.empty() || plan.graphScope.has(Module::Moe));
+    if (plan.graphsWholeIteration() || (plan.cudaGraphs && needsFixedShapes))
+        changes.update({{"cuda_graphs", false}, {"cuda_graph_scope", nullptr}, {"cuda_graph_impl", nullptr}});
+    return changes;
+}
+
+Json intentOf(const Plan& plan) {
+    Json intent = Json::object();
+    const Json saved = savedForm(plan);
+    for (const Field& field : planTable().fields())
+        if (saved.contains(field.key) &&
+            (contains("Data,Training,Checkpoints and chains,Names and logs", field.group) || field.key == "steps"))
+            intent[std::string(field.key)] = field.get(&plan);
+    if (!plan.isBenchmark()) // these two change what the model learns
+        intent.update({{"seq_len", plan.seqLen()}, {"global_batch", plan.globalBatch()}});
+    return intent;
+}
+
+Recommendation recommendInstead(const Plan& plan, const Site& site, const std::stop_token& stop) {
+    Json values = intentOf(plan);
+    for (const char* key : {"model", "task", "target", "gpu", "precision"})
+        values[key] = planTable().get(plan, key);
+    if (plan.recipe().module.empty())
+        values.erase("target");
+    if (plan.givenGpusPerNode)
+        values["gpus_per_node"] = plan.gpusPerNode();
+    values["gpus"] = plan.gpus();
+    Recommendation same = recommend(values, site, stop);
+    if (const Verdict verdict = check(same.plan, site); same.exact || (verdict.valid && !verdict.overflows()))
+        return same;
+    values.erase("gpus");
+    Recommendation more = recommend(values, site, stop);
+    if (more.plan.gpus() != plan.gpus())
+        more.note = fmt::format("Nothing fits on {}, so this takes {}. {}", counted(plan.gpus(), "GPU"),
+                                more.plan.gpus(), more.note);
+    return more;
+}
+
+Plan applyPreset(const Preset& preset, const Json& values) {
+    return layered(preset.plan(), values);
+}
+
+Recommendation recommend(const Json& values, const Site& site, const std::stop_token& stop) {
+    for (const char* key : {"model", "gpu"})
+        if (!values.contains(key))
+            throw InputError("give a plan file, or at least --model and --gpu");
+    Plan wanted = changed({}, values);
+    if (!values.contains("target") && (wanted.recipe().module.empty() || wanted.precision == Precision::Nvfp4))
+        wanted.target = Target::Bridge;
+    Json fixed = values;
+    for (const char* key : {"task", "target", "precision"})
+        fixed[key] = planTable().get(wanted, key);
+
+    Recommendation result{.preset = presets().nearest(wanted)};
+    const Preset* preset = result.preset;
+    result.exact = preset != nullptr && preset->model == wanted.model->id() && preset->target == wanted.target &&
+                   preset->gpu == wanted.gpu->id && preset->precision == wanted.precision &&
+                   preset->gpus == wanted.givenGpus.value_or(preset->gpus);
+    result.plan = layered(preset != nullptr ? preset->plan() : withoutPreset(wanted), fixed);
+    const std::string origin =
+        preset != nullptr ? fmt::format("preset for {} on {} ({})", preset->model, preset->gpu, preset->label()) : "";
+    if (result.exact) {
+        result.note = fmt::format("From the {}. {}", origin, preset->note);
+        return result;
+    }
+    if (!values.contains("tp_comm_overlap") && preset == nullptr)
+        result.plan.tpCommOverlap = withoutPreset(wanted).tpCommOverlap;
+    result.plan = adapted(result.plan, site, fixed);
+    const std::optional<Plan> best = searched(result.plan, site, fixed, stop);
+    if (best)
+        result.plan = *best;
+    if (result.plan.tp == 1 && !values.contains("tp_comm_overlap"))
+        result.plan.tpCommOverlap = false;
+    if (result.plan.pp == 1 && !values.contains("wgrad_deferral_limit"))
+        result.plan.wgradDeferralLimit = 0;
+    result.note =
+        fmt::format("No preset matches. {}{}.",
+                    best ? "This is the best layout that the search found" : "No layout that keeps your values fits",
+                    preset != nullptr ? fmt::format(", starting from the nearest {}", origin) : "");
+    return result;
+}
+
+} // namespace meshplan

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "model/advise/presets.h"
+#include "model/site/site.h"
+
+#include <stop_token>
+
+namespace meshplan {
+
+struct Recommendation {
+    Plan plan;
+    const Preset* preset = nullptr; ///< what it started from
+    bool exact = false;             ///< the preset is for this very model, target, GPU, precision and GPU count
+    std::string note;               ///< where it comes from, for the user
+};
+
+/// A whole plan for `values`, which need a model and a GPU: the recommended preset with the values on top. Where no
+/// preset matches, a search starts from the nearest one and keeps the values.
+Recommendation recommend(const Json& values, const Site& site = {}, const std::stop_token& stop = {});
+
+/// The same for what `plan` trains, and on its GPUs unless nothing fits on them.
+Recommendation recommendInstead(const Plan& plan, const Site& site, const std::stop_token& stop = {});
+
+/// The keys of a plan that say what is trained, on what and where it is logged, as against how it is laid out. They
+/// carry over when the user picks another preset.
+Json intentOf(const Plan& plan);
+
+/// The changes that take a benchmark's shortcuts out of a plan.
+Json withoutShortcuts(const Plan& plan);
+
+/// `preset` under `values`, without its shortcuts if they name the user's own data.
+Plan applyPreset(const Preset& preset, const Json& values);
+
+} // namespace meshplan

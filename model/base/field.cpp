@@ -1,0 +1,159 @@
+#include "model/base/field.h"
+
+#include "model/base/errors.h"
+#include "model/base/yaml.h"
+
+#include <fmt/ranges.h>
+
+#include <cmath>
+
+namespace meshplan {
+namespace {
+
+std::string shown(const Json& raw) {
+    const std::string text = plainText(raw);
+    return text.size() > 60 ? "'" + text.substr(0, text.find_first_of(" ,", 40)).substr(0, 80) + "...'"
+                            : "'" + text + "'";
+}
+
+Json coerceFlag(const Json& raw) {
+    const std::string word = lowered(trimmed(plainText(raw)));
+    for (const char* yes : {"true", "yes", "on", "y", "t", "1", "1.0"})
+        if (word == yes)
+            return true;
+    for (const char* no : {"false", "no", "off", "n", "f", "0", "0.0"})
+        if (word == no)
+            return false;
+    throw InputError("expected true or false, not {}", shown(raw));
+}
+
+Json coerceNumber(const Field& field, const Json& raw) {
+    const bool whole = field.kind == Kind::Integer;
+    std::optional<double> number;
+    if (raw.is_number()) {
+        number = raw.get<double>();
+    } else if (raw.is_string()) {
+        std::string text = replaced(std::string(trimmed(plainText(raw))), "_", "");
+        // In a count, 8,192 can only be thousands; 1,000 might be a 1 with decimals.
+        if (whole && contains(text, ",") && matches(text, R"(\A\d{1,3}(,\d{3})+\z)") &&
+            !matches(text, R"(\A\d+,000\z)"))
+            text = replaced(text, ",", "");
+        number = toNumber<double>(text.starts_with('+') ? text.substr(1) : text);
+    }
+    if (!number || !std::isfinite(*number) || (whole && *number != std::floor(*number)))
+        throw InputError("expected {}, not {}", whole ? "a whole number" : "a number", shown(raw));
+    if (*number < field.low || *number > field.high)
+        throw InputError("{} is outside the limits, {} to {}", shown(raw), field.low, field.high);
+    return whole ? Json(std::llround(*number)) : Json(*number);
+}
+
+Json coerceChoice(const Field& field, const Json& raw) {
+    const auto normal = [](std::string_view name) { return replaced(lowered(trimmed(name)), "_", "-"); };
+    std::string text = plainText(raw);
+    if (std::ranges::find(field.choices, text) != field.choices.end())
+        return text;
+    for (const std::string_view choice : field.choices)
+        if (normal(choice) == normal(text))
+            return choice;
+    throw InputError("{} is none of {}.{}", shown(raw), fmt::join(field.choices, ", "),
+                     suggestion(text, field.choices));
+}
+
+Json coerceText(const Field& field, const Json& raw) {
+    if (raw.is_structured())
+        throw InputError("expected text, not {}", shown(raw));
+    std::string text = plainText(raw);
+    if (text.find('\0') != std::string::npos)
+        throw InputError("text cannot hold a NUL character");
+    if (!field.pattern.empty() && !matches(text, field.pattern))
+        throw InputError("expected {}, not {}", field.patternMeaning, shown(raw));
+    return text;
+}
+
+Json coerceList(const Field& field, const Json& raw) {
+    Json items = raw;
+    if (raw.is_string() && !field.separators.empty())
+        items = words(plainText(raw), field.separators);
+    else if (!raw.is_array())
+        items = Json::array({raw});
+    Json list = Json::array();
+    for (const Json& item : items)
+        if (!item.is_null())
+            list.push_back(coerceText(field, item));
+    return list;
+}
+
+} // namespace
+
+Field&& Field::range(double from, double to) && {
+    low = from;
+    high = to;
+    return std::move(*this);
+}
+
+Field&& Field::oneOf(std::vector<std::string_view> names) && {
+    if (kind == Kind::Choice) {
+        get = [names, index = get](const void* owner) {
+            const Json position = index(owner);
+            return position.is_null() ? position : Json(names.at(position.get<size_t>()));
+        };
+        set = [names, index = set](void* owner, const Json& name) {
+            index(owner, name.is_null() ? name : Json(std::ranges::find(names, plainText(name)) - names.begin()));
+        };
+    }
+    choices = std::move(names);
+    return std::move(*this);
+}
+
+Field&& Field::separatedBy(std::string_view characters) && {
+    separators = characters;
+    return std::move(*this);
+}
+
+Field&& Field::matching(std::string_view expression, std::string_view meaning) && {
+    pattern = expression;
+    patternMeaning = meaning;
+    return std::move(*this);
+}
+
+Field&& Field::follows(std::string_view what) && {
+    absent = what;
+    return std::move(*this);
+}
+
+Json Field::coerce(const Json& raw) const {
+    if (raw.is_null() || (raw.is_string() && trimmed(raw.get_ref<const std::string&>()).empty()))
+        return nullptr;
+    switch (kind) {
+    case Kind::Flag: return raw.is_boolean() ? raw : coerceFlag(raw);
+    case Kind::Integer:
+    case Kind::Real: return coerceNumber(*this, raw);
+    case Kind::Choice: return coerceChoice(*this, raw);
+    case Kind::Text: return coerceText(*this, raw);
+    case Kind::List: return coerceList(*this, raw);
+    case Kind::Map: {
+        Json map = raw.is_string() ? parseYaml(plainText(raw)).value : raw;
+        if (!map.is_object())
+            throw InputError("expected a map of the form 'name: value'");
+        return map;
+    }
+    case Kind::Any: break;
+    }
+    return raw;
+}
+
+Json Codec<TextMap>::encode(const TextMap& map) {
+    Json value = Json::object();
+    for (const auto& [key, item] : map)
+        value[key] = item;
+    return value;
+}
+
+TextMap Codec<TextMap>::decode(const Json& value) {
+    TextMap map;
+    for (const auto& [key, item] : value.items())
+        map.emplace_back(key, item);
+    return map;
+}
+
+} // namespace meshplan

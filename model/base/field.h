@@ -1,0 +1,96 @@
+#pragma once
+
+#include "model/base/json.h"
+#include "model/base/text.h"
+
+#include <cstdint>
+#include <functional>
+#include <limits>
+
+namespace meshplan {
+
+enum class Kind : std::uint8_t { Flag, Integer, Real, Choice, Text, List, Map, Any };
+
+/// One key of a file. The declaration drives reading, writing, flags, form rows, the schema and the reference page.
+struct Field {
+    std::string_view key;
+    std::string_view label;
+    std::string_view help;
+    std::string_view group;
+    Kind kind = Kind::Text;
+    double low = 0;
+    double high = std::numeric_limits<int>::max();
+    std::vector<std::string_view> choices; ///< all values of a Choice; suggestions for other kinds
+    std::string_view separators;           ///< what divides a List that is given as one text
+    std::string_view pattern;              ///< what a Text, or each item of a List, must match
+    std::string_view patternMeaning;
+    std::string_view absent; ///< what an absent value follows; empty if the default is fixed
+
+    std::function<Json(const void*)> get;
+    std::function<void(void*, const Json&)> set;
+    std::function<Json(const void*)> effective; ///< the value in force, for a field that follows others
+
+    Field&& range(double from, double to) &&;
+    Field&& oneOf(std::vector<std::string_view> names) &&;
+    Field&& separatedBy(std::string_view characters) &&;
+    Field&& matching(std::string_view expression, std::string_view meaning) &&;
+
+    template <typename Owner, typename Value>
+    Field&& follows(std::string_view what, Value (Owner::*inForce)() const) && {
+        absent = what;
+        effective = [inForce](const void* owner) { return Json((static_cast<const Owner*>(owner)->*inForce)()); };
+        return std::move(*this);
+    }
+    Field&& follows(std::string_view what) &&;
+
+    /// `raw` as people type it (quoted numbers, 128.0, any letter case) in this field's own form, or null if it is
+    /// empty. Throws an InputError that says what was expected.
+    [[nodiscard]] Json coerce(const Json& raw) const;
+};
+
+/// How a member's type becomes a field value and back. Specialise it for a new type.
+template <typename Value>
+struct Codec {
+    static constexpr Kind kind = std::is_same_v<Value, bool>          ? Kind::Flag
+                                 : std::is_integral_v<Value>          ? Kind::Integer
+                                 : std::is_floating_point_v<Value>    ? Kind::Real
+                                 : std::is_enum_v<Value>              ? Kind::Choice
+                                 : std::is_same_v<Value, std::string> ? Kind::Text
+                                 : std::is_same_v<Value, Strings>     ? Kind::List
+                                                                      : Kind::Any;
+    static Json encode(const Value& value) { return value; }
+    static Value decode(const Json& value) { return value.get<Value>(); }
+};
+
+template <typename Value>
+struct Codec<std::optional<Value>> {
+    static constexpr Kind kind = Codec<Value>::kind;
+    static Json encode(const std::optional<Value>& value) { return value ? Codec<Value>::encode(*value) : Json(); }
+    static std::optional<Value> decode(const Json& value) {
+        return value.is_null() ? std::nullopt : std::optional(Codec<Value>::decode(value));
+    }
+};
+
+using TextMap = std::vector<std::pair<std::string, Json>>;
+
+template <>
+struct Codec<TextMap> {
+    static constexpr Kind kind = Kind::Map;
+    static Json encode(const TextMap& map);
+    static TextMap decode(const Json& value);
+};
+
+/// Declares a field that is stored in `member`. An enumeration also needs oneOf(), with the names in its order.
+template <typename Owner, typename Value>
+Field field(std::string_view key, Value Owner::* member, std::string_view label, std::string_view help) {
+    return {
+        .key = key,
+        .label = label,
+        .help = help,
+        .kind = Codec<Value>::kind,
+        .get = [member](const void* owner) { return Codec<Value>::encode(static_cast<const Owner*>(owner)->*member); },
+        .set = [member](void* owner,
+                        const Json& value) { static_cast<Owner*>(owner)->*member = Codec<Value>::decode(value); }};
+}
+
+} // namespace meshplan

@@ -1,0 +1,145 @@
+#include "model/base/yaml.h"
+
+#include "model/base/errors.h"
+#include "model/base/text.h"
+
+#include <yaml-cpp/yaml.h>
+
+#include <cmath>
+
+namespace meshplan {
+namespace {
+
+constexpr int maxDepth = 32;
+constexpr size_t maxValues = 50'000;
+constexpr size_t maxKeys = 2'000;
+constexpr size_t maxPunctuation = 100'000;
+
+Json typedScalar(const std::string& text) {
+    const std::string word = text.size() <= 5 ? lowered(text) : "";
+    if (word == "true" || word == "false")
+        return word == "true";
+    if (const auto whole = toNumber<long long>(text))
+        return *whole;
+    if (const auto real = toNumber<double>(text); real && std::isfinite(*real))
+        return *real;
+    return text;
+}
+
+class Converter {
+public:
+    explicit Converter(Document& document) : m_document(document) {}
+
+    Json convert(const YAML::Node& node, const std::string& path, int depth) {
+        if (depth > maxDepth)
+            throw InputError("line {}: nested deeper than the limit of {} levels", node.Mark().line + 1, maxDepth);
+        m_bytes += path.size() + (node.IsScalar() ? node.Scalar().size() : 0);
+        if (++m_values > maxValues || m_bytes > 8 * maxInputBytes)
+            throw InputError("holds more than the limit of {} values, counting each use of an alias", maxValues);
+        if (node.IsScalar())
+            return node.Tag() == "?" ? typedScalar(node.Scalar()) : Json(node.Scalar());
+        if (node.IsMap())
+            return convertMap(node, path, depth);
+        if (!node.IsSequence())
+            return nullptr;
+        Json list = Json::array();
+        for (const YAML::Node& item : node)
+            list.push_back(convert(item, path + "[].", depth + 1));
+        return list;
+    }
+
+private:
+    Json convertMap(const YAML::Node& node, const std::string& path, int depth) {
+        if (node.size() > maxKeys)
+            throw InputError("line {}: more than the limit of {} keys in one map", node.Mark().line + 1, maxKeys);
+        Json map = Json::object();
+        for (const auto& entry : node) {
+            const int line = entry.first.Mark().line + 1;
+            if (!entry.first.IsScalar())
+                throw InputError("line {}: a key must be a word", line);
+            const std::string& key = entry.first.Scalar();
+            if (map.contains(key))
+                throw InputError("line {}: the key '{}' is repeated (first on line {})", line, key,
+                                 m_document.sources[path + key].line);
+            m_document.sources[path + key] = {line, entry.second.IsScalar() ? entry.second.Scalar() : ""};
+            map[key] = convert(entry.second, path + key + ".", depth + 1);
+        }
+        return map;
+    }
+
+    Document& m_document;
+    size_t m_values = 0;
+    size_t m_bytes = 0;
+};
+
+/// Text that every YAML reader takes as text without quotes.
+bool isPlain(const std::string& text) {
+    return matches(text, R"(\A[A-Za-z/][A-Za-z0-9_./-]*\z)") &&
+           !matches(text, R"((?i)\A(true|false|yes|no|on|off|y|n|null)\z)");
+}
+
+void write(YAML::Emitter& out, const Json& value) {
+    if (value.is_object()) {
+        out << YAML::BeginMap;
+        for (const auto& [key, item] : value.items()) {
+            write(out << YAML::Key, key);
+            write(out << YAML::Value, item);
+        }
+        out << YAML::EndMap;
+    } else if (value.is_array()) {
+        const bool isShort = std::ranges::all_of(value, [](const Json& item) { return plainText(item).size() < 24; });
+        out << (isShort ? YAML::Flow : YAML::Block) << YAML::BeginSeq;
+        for (const Json& item : value)
+            write(out, item);
+        out << YAML::EndSeq;
+    } else if (value.is_string()) {
+        const auto& text = value.get_ref<const std::string&>();
+        out << (isPlain(text) ? YAML::Auto : YAML::DoubleQuoted) << text;
+    } else if (value.is_null()) {
+        out << YAML::Null;
+    } else {
+        // YAML 1.1 readers take 1e-05 for text, and 1.0e-05 for a number.
+        const std::string text = toJsonText(value);
+        out << (value.is_number_float() && !contains(text, ".") ? replaced(text, "e", ".0e") : text);
+    }
+}
+
+} // namespace
+
+Document parseYaml(const std::string& text) {
+    // yaml-cpp builds the whole tree before anything can be counted, at nearly a kilobyte a value.
+    if (size_t(std::ranges::count_if(text, [](char c) { return contains(",[{\n-:", {&c, 1}); })) > maxPunctuation)
+        throw InputError("holds more than the limit of {} values", maxValues);
+    try {
+        Document document;
+        const std::vector<YAML::Node> nodes = YAML::LoadAll(text);
+        if (std::ranges::count_if(nodes, [](const YAML::Node& node) { return !node.IsNull(); }) > 1)
+            throw InputError("holds several documents separated by ---; keep one");
+        for (const YAML::Node& node : nodes)
+            if (!node.IsNull())
+                document.value = Converter(document).convert(node, "", 0);
+        return document;
+    } catch (const YAML::Exception& error) {
+        throw InputError("line {}: {}", error.mark.line + 1,
+                         error.msg == YAML::ErrorMsg::BAD_FILE ? "nested deeper than the limit" : error.msg);
+    }
+}
+
+Document readYamlMap(const Path& path) {
+    const std::string text = readText(path);
+    return within(path.string(), [&] {
+        Document document = parseYaml(text);
+        if (!document.value.is_object())
+            throw InputError("{}; expected lines of the form 'key: value'",
+                             document.value.is_null() ? "is empty" : "is not a map");
+        return document;
+    });
+}
+
+std::string toYamlText(const Json& value) {
+    YAML::Emitter out;
+    write(out, value);
+    return std::string(out.c_str()) + "\n";
+}
+
+} // namespace meshplan

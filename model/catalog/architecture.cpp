@@ -1,0 +1,244 @@
+#include "model/catalog/architecture.h"
+
+#include "model/base/errors.h"
+
+namespace meshplan {
+namespace {
+
+// These limits keep every parameter count within 63 bits.
+constexpr int maxLayers = 2048;
+constexpr int maxWidth = 131072;
+constexpr int maxFfn = 524288;
+constexpr int maxHeads = 4096;
+
+std::vector<int> wholeNumbers(const Json& value, int low, int high) {
+    const Json list = value.is_string() ? Json(words(plainText(value), "[], ")) : value;
+    const Field number{.kind = Kind::Integer, .low = double(low), .high = double(high)};
+    std::vector<int> numbers;
+    for (const Json& item : list)
+        numbers.push_back(number.coerce(plainText(item).empty() ? Json("nothing") : item).get<int>());
+    return numbers;
+}
+
+} // namespace
+
+template <>
+struct Codec<std::vector<int>> {
+    static constexpr Kind kind = Kind::Any;
+    static Json encode(const std::vector<int>& value) { return value; }
+    static std::vector<int> decode(const Json& value) { return wholeNumbers(value, -1, 1 << 25); }
+};
+
+template <>
+struct Codec<LayerFrequency> {
+    static constexpr Kind kind = Kind::Any;
+    static Json encode(const LayerFrequency& value) {
+        return value.marks.empty() ? Json(value.every) : Json(value.marks);
+    }
+    static LayerFrequency decode(const Json& value) {
+        if (value.is_number() || (value.is_string() && toNumber<double>(plainText(value))))
+            return {.every = wholeNumbers(value, 1, maxLayers).front()};
+        return {.marks = wholeNumbers(value, 0, 1)};
+    }
+};
+
+namespace {
+
+using A = Architecture;
+
+std::vector<Field> sizeFields() {
+    return {
+        field("num_layers", &A::layers, "Layers", "Decoder layers, without MTP layers.").range(0, maxLayers),
+        field("hidden_size", &A::hidden, "Hidden size", "Width of the residual stream.").range(0, maxWidth),
+        field("ffn_hidden_size", &A::ffn, "MLP size", "Inner width of a dense MLP; 0 means 4 x hidden.")
+            .range(0, maxFfn),
+        field("num_attention_heads", &A::heads, "Heads", "Attention heads.").range(0, maxHeads),
+        field("num_query_groups", &A::queryGroups, "Query groups", "Key and value heads; 0 means one for each head.")
+            .range(0, maxHeads),
+        field("kv_channels", &A::headDim, "Head size", "Width of one head; 0 means hidden / heads.").range(0, 4096),
+        field("vocab_size", &A::vocab, "Vocabulary", "Tokens, before padding.").range(0, 1 << 24),
+        field("make_vocab_size_divisible_by", &A::vocabMultiple, "Vocabulary multiple",
+              "The vocabulary is padded to a multiple of this times tp.")
+            .range(1, 65536),
+        field("fixed_vocab", &A::fixedVocab, "Unpadded vocabulary",
+              "Use the vocabulary exactly as it is, as Llama 4 and Qwen do."),
+        field("seq_length", &A::seqLength, "Sequence length", "The default for the plan's seq_len.").range(1, 1 << 25),
+        field("share_embeddings_and_output_weights", &A::tiedEmbeddings, "Tied embeddings",
+              "The output layer reuses the embedding matrix."),
+        field("hf_id", &A::hfId, "Hugging Face name",
+              "Where the weights and tokenizer come from: a repository, or a folder on the cluster."),
+        field("family", &A::family, "Family",
+              "The Hugging Face model_type. It picks the NeMo model class that can import the weights."),
+    };
+}
+
+std::vector<Field> layerFields() {
+    return {
+        field("gated_linear_unit", &A::gated, "Gated MLP", "The MLP has a gate, as in SwiGLU."),
+        field("activation_func", &A::activation, "Activation", "The MLP's activation.")
+            .oneOf({"silu", "gelu", "squared_relu", "quick_gelu"}),
+        field("normalization", &A::normalization, "Norm", "LayerNorm has a bias; RMSNorm has none.")
+            .oneOf({"RMSNorm", "LayerNorm"}),
+        field("layernorm_epsilon", &A::normEpsilon, "Norm epsilon", "Added to the variance.").range(0, 1),
+        field("layernorm_zero_centered_gamma", &A::zeroCenteredGamma, "Zero-centred gain", "Norms scale by 1 + gamma."),
+        field("add_bias_linear", &A::linearBias, "Biases", "Every linear layer has a bias."),
+        field("add_qkv_bias", &A::qkvBias, "QKV bias", "The QKV projection alone has a bias."),
+        field("hidden_dropout", &A::hiddenDropout, "Hidden dropout", "Dropout after each block; it keeps a mask.")
+            .range(0, 1),
+        field("mtp_num_layers", &A::mtpLayers, "MTP layers", "Multi-token prediction layers after the decoder.")
+            .range(0, 16),
+        field("mtp_use_repeated_layer", &A::mtpRepeated, "Shared MTP weights",
+              "All MTP layers use one set of weights."),
+    };
+}
+
+std::vector<Field> attentionFields() {
+    return {
+        field("attention_dropout", &A::attentionDropout, "Attention dropout", "Dropout on the attention weights.")
+            .range(0, 1),
+        field("qk_layernorm", &A::qkNorm, "QK norm", "Queries and keys pass through a learned norm."),
+        field("qk_l2_norm", &A::qkL2Norm, "QK L2 norm", "Queries and keys are scaled to unit length."),
+        field("position_embedding_type", &A::positions, "Positions", "How positions are encoded.")
+            .oneOf({"rope", "learned_absolute", "none", "yarn"}),
+        field("rotary_percent", &A::rotaryPercent, "Rotary share", "The share of each head that is rotated.")
+            .range(0, 1),
+        field("rotary_base", &A::rotaryBase, "Rotary base", "The base of the rotary frequencies.").range(1, 1e12),
+        field("rope_scaling_factor", &A::ropeScaling, "Rotary scaling",
+              "Llama 3.1 or YaRN context extension; 0 is none.")
+            .range(0, 4096),
+        field("attention_chunk_size", &A::attentionChunk, "Attention chunk",
+              "Layers with positions attend within chunks of this length."),
+        field("nope_layer_interval", &A::nopeInterval, "Full layer every",
+              "Every n-th layer has no positions and no chunks.")
+            .range(0, maxLayers),
+        field("window_size", &A::window, "Window", "Sliding window, as [left, right]."),
+        field("window_attn_skip_freq", &A::windowSkip, "Unwindowed layer every",
+              "Every n-th layer attends without the window.")
+            .range(0, maxLayers),
+        field("softmax_type", &A::softmax, "Softmax", "learnable adds a sink to each head.")
+            .oneOf({"vanilla", "learnable"}),
+        field("multi_latent_attention", &A::mla, "Latent attention", "DeepSeek's MLA."),
+        field("q_lora_rank", &A::qRank, "Query rank", "MLA's query bottleneck; 0 is none.").range(0, maxWidth),
+        field("kv_lora_rank", &A::kvRank, "KV rank", "MLA's key and value bottleneck.").range(0, maxWidth),
+        field("qk_head_dim", &A::qkDim, "QK size", "MLA's head width without the rotary part.").range(0, 4096),
+        field("qk_pos_emb_head_dim", &A::ropeDim, "Rotary size", "MLA's rotary head width.").range(0, 4096),
+        field("v_head_dim", &A::vDim, "Value size", "MLA's value head width.").range(0, 4096),
+    };
+}
+
+std::vector<Field> expertFields() {
+    return {
+        field("num_moe_experts", &A::experts, "Experts", "Routed experts in an MoE layer; 0 is a dense model.")
+            .range(0, 8192),
+        field("moe_router_topk", &A::topK, "Experts per token", "How many experts each token visits; 0 means 2.")
+            .range(0, 8192),
+        field("moe_ffn_hidden_size", &A::expertFfn, "Expert size", "Inner width of an expert; 0 means the MLP size.")
+            .range(0, maxFfn),
+        field("moe_shared_expert_intermediate_size", &A::sharedFfn, "Shared expert size",
+              "Inner width of the expert that every token visits.")
+            .range(0, maxFfn),
+        field("moe_latent_size", &A::expertLatent, "Expert input size",
+              "Tokens are projected to this width before the experts.")
+            .range(0, maxWidth),
+        field("moe_layer_freq", &A::moeLayers, "MoE layers", "n for every n-th layer, or a 0 or 1 for each layer."),
+        field("moe_router_score_function", &A::routerScore, "Router score", "How router outputs become weights.")
+            .oneOf({"softmax", "sigmoid"}),
+        field("moe_router_num_groups", &A::routerGroups, "Router groups", "Experts are chosen from groups.")
+            .range(0, 8192),
+        field("moe_router_group_topk", &A::routerGroupTopK, "Groups per token", "How many groups a token may reach.")
+            .range(0, 8192),
+        field("moe_router_topk_scaling_factor", &A::routerScaling, "Router scaling",
+              "Multiplies the routing weights; 0 is none.")
+            .range(0, 1000),
+        field("moe_grouped_gemm", &A::groupedGemm, "Grouped GEMM", "All local experts run as one grouped product."),
+        field("moe_token_dispatcher_type", &A::dispatcher, "Recipe's dispatcher",
+              "For information: the plan's moe_dispatcher decides."),
+    };
+}
+
+std::vector<Field> mambaFields() {
+    constexpr std::string_view letters = R"(\A[M*E-]+\z)";
+    constexpr std::string_view meaning = "letters M, *, - and E";
+    return {
+        field("is_hybrid_model", &A::hybrid, "Hybrid", "Set by a layer pattern."),
+        field("hybrid_override_pattern", &A::pattern, "Layer pattern",
+              "A letter for each layer: M Mamba, * attention, - MLP, E MoE.")
+            .matching(letters, meaning),
+        field("mtp_hybrid_override_pattern", &A::mtpPattern, "MTP pattern", "The layers of one MTP block.")
+            .matching(letters, meaning),
+        field("mamba_state_dim", &A::mambaState, "State size", "Mamba's state for each head.").range(1, 4096),
+        field("mamba_head_dim", &A::mambaHeadDim, "Mamba head size", "Width of one Mamba head.").range(1, 4096),
+        field("mamba_num_groups", &A::mambaGroups, "Mamba groups", "Groups that share B and C.").range(1, maxHeads),
+        field("mamba_num_heads", &A::mambaHeads, "Mamba heads", "0 means an inner width of 2 x hidden.")
+            .range(0, 1 << 18),
+    };
+}
+
+std::vector<Field> visionFields() {
+    return {
+        field("vision_num_layers", &A::visionLayers, "Tower layers", "Layers of the vision tower; 0 is a text model.")
+            .range(0, maxLayers),
+        field("vision_hidden_size", &A::visionHidden, "Tower width", "The tower's hidden size.").range(0, maxWidth),
+        field("vision_ffn_hidden_size", &A::visionFfn, "Tower MLP size", "The tower's MLP width.").range(0, maxFfn),
+        field("vision_num_attention_heads", &A::visionHeads, "Tower heads", "The tower's attention heads.")
+            .range(0, maxHeads),
+        field("vision_patches", &A::visionPatches, "Patches", "Image patches in one sample.").range(0, 1 << 20),
+        field("vision_gated_linear_unit", &A::visionGated, "Gated tower MLP", "The tower's MLP has a gate."),
+        field("vision_frozen", &A::visionFrozen, "Frozen tower", "The tower is not trained."),
+    };
+}
+
+void require(bool present, std::string_view key) {
+    if (!present)
+        throw InputError("the architecture needs {}", key);
+}
+
+void fillAbsent(int& size, int value) {
+    if (size == 0)
+        size = value;
+}
+
+} // namespace
+
+const Table<Architecture>& architectureTable() {
+    static const Table<Architecture> table({{"Size", sizeFields()},
+                                            {"Layers", layerFields()},
+                                            {"Attention", attentionFields()},
+                                            {"Experts", expertFields()},
+                                            {"Mamba", mambaFields()},
+                                            {"Vision", visionFields()}});
+    return table;
+}
+
+Architecture completed(Architecture architecture) {
+    A& a = architecture;
+    fillAbsent(a.layers, std::min(int(a.pattern.size()), maxLayers));
+    require(a.layers > 0, "num_layers");
+    require(a.hidden > 0, "hidden_size");
+    require(a.heads > 0, "num_attention_heads");
+    require(a.vocab > 0, "vocab_size");
+    fillAbsent(a.ffn, 4 * a.hidden);
+    fillAbsent(a.queryGroups, a.heads);
+    fillAbsent(a.headDim, std::clamp(a.hidden / a.heads, 1, 4096));
+    if (a.experts > 0) {
+        fillAbsent(a.topK, 2);
+        fillAbsent(a.expertFfn, a.ffn);
+    }
+    if (a.mla)
+        require(a.kvRank > 0 && a.qkDim > 0 && a.vDim > 0,
+                "kv_lora_rank, qk_head_dim and v_head_dim for latent attention");
+    a.hybrid = !a.pattern.empty();
+    if (a.hybrid) {
+        if (std::ssize(a.pattern) != a.layers)
+            throw InputError("hybrid_override_pattern has {} letters, but num_layers is {}", a.pattern.size(),
+                             a.layers);
+        require(a.experts > 0 || !contains(a.pattern + a.mtpPattern, "E"),
+                "num_moe_experts for the E layers of its pattern");
+        fillAbsent(a.mambaHeads, std::max(1, 2 * a.hidden / a.mambaHeadDim));
+    }
+    if (a.visionLayers > 0)
+        require(a.visionHidden > 0 && a.visionFfn > 0 && a.visionHeads > 0, "the vision tower's widths and heads");
+    return architecture;
+}
+
+} // namespace meshplan

@@ -1,0 +1,50 @@
+#pragma once
+
+#include "model/catalog/gpu.h"
+#include "model/catalog/model.h"
+
+#include <deque>
+
+namespace meshplan {
+
+/// The built-in models and GPUs, and those in the user's models/ and gpus/ folders.
+class Catalog {
+public:
+    explicit Catalog(const Path& userFolder);
+
+    [[nodiscard]] const std::vector<ModelPtr>& models() const { return m_models; }
+    [[nodiscard]] const std::deque<Gpu>& gpus() const { return m_gpus; }
+    /// Why any of the user's files were left out.
+    [[nodiscard]] const Strings& problems() const { return m_problems; }
+
+    /// By id, name or Hugging Face name, in any letter case; null if there is none.
+    [[nodiscard]] ModelPtr findModel(std::string_view name) const;
+    /// The same, throwing an InputError with a suggestion.
+    [[nodiscard]] ModelPtr model(std::string_view name) const;
+    [[nodiscard]] const Gpu& gpu(std::string_view name) const;
+
+    /// The model that a plan's `model` value means: a name, or a map that may start from `base` or `hf_config`.
+    /// `path` is where the value stands in `document`, and `folder` what a relative hf_config is relative to.
+    [[nodiscard]] ModelPtr readModel(Document document, const std::string& path = "", const Path& folder = {}) const;
+    /// The value that readModel() turns back into `model` on any machine.
+    [[nodiscard]] Json writeModel(const Model& model) const;
+
+    /// A model with this architecture, on the recipes of the built-in `base` or else of its family.
+    [[nodiscard]] ModelPtr customModel(const Architecture& architecture, const std::string& base = "",
+                                       const std::string& id = "") const;
+
+private:
+    void addUserModel(const Path& file);
+    void addUserGpu(const Path& file);
+    [[nodiscard]] std::string unknown(std::string_view name, const std::vector<std::string_view>& ids) const;
+
+    std::vector<ModelPtr> m_models;
+    std::deque<Gpu> m_gpus;
+    std::map<std::string, Recipes> m_families;
+    Strings m_problems;
+};
+
+/// The catalogue of this process, with the user's files as they were at its first use.
+const Catalog& catalog();
+
+} // namespace meshplan

@@ -1,0 +1,74 @@
+#include "model/cluster/status.h"
+
+#include "model/base/template.h"
+
+#include <fmt/ranges.h>
+
+namespace meshplan {
+
+bool isFinalState(std::string_view state) {
+    return contains(" COMPLETED FAILED CANCELLED TIMEOUT OUT_OF_MEMORY NODE_FAIL PREEMPTED BOOT_FAIL DEADLINE UNKNOWN ",
+                    fmt::format(" {} ", state));
+}
+
+std::map<std::string, RunStatus> pollRuns(Cluster& cluster, const std::vector<RunLocation>& runs) {
+    Json list = Json::array();
+    for (const RunLocation& run : runs)
+        list.push_back({{"tag", shellQuoted(run.tag)}, {"folder", shellQuoted(run.folder)}, {"settle", run.settle}});
+    return parseStatus(cluster.run(fillTemplate("poll.sh", {{"runs", list}})));
+}
+
+std::map<std::string, RunStatus> parseStatus(std::string_view output) {
+    std::map<std::string, RunStatus> runs;
+    std::map<long long, std::tuple<int, std::string, std::string>> states; // by job: trust in the source, state, reason
+    RunStatus* current = nullptr;
+    for (const std::string& line : words(output, "\n")) {
+        Strings cells = split(line, '|');
+        cells.resize(std::max<size_t>(cells.size(), 4));
+        const auto id = toNumber<long long>(cells[1]);
+        const int trust = cells[0] == "queue" ? 3 : cells[0] == "sacct" ? 2 : cells[0] == "left" ? 1 : 0;
+        if (trust > 0 && id && !trimmed(cells[2]).empty()) {
+            const std::string state = words(cells[2], " ").front(); // sacct adds "by UID"
+            states[*id] = std::max(states[*id], {trust, state, cells[3] == "None" ? "" : cells[3]});
+        } else if (cells[0] == "run") {
+            current = &(runs[cells[1]] = {.outcome = cells[2], .finishedSeeds = toNumber<int>(cells[3]).value_or(0)});
+        } else if (cells[0] == "job" && id && current != nullptr) {
+            current->jobs.push_back({.step = cells[2], .id = *id});
+        } else if (line.starts_with("said|") && current != nullptr) {
+            current->message += (current->message.empty() ? "" : "\n") + line.substr(5);
+        }
+    }
+    for (auto& [tag, run] : runs) {
+        for (JobStatus& job : run.jobs) {
+            const auto& [trust, state, reason] = states[job.id];
+            job.state = trust > 0 ? state : "UNKNOWN";
+            job.reason = reason;
+        }
+    }
+    return runs;
+}
+
+void cancelJobs(Cluster& cluster, const std::vector<JobStatus>& jobs) {
+    std::vector<long long> ids;
+    for (const JobStatus& job : jobs)
+        if (!isFinalState(job.state))
+            ids.insert(ids.begin(), job.id);
+    if (!ids.empty())
+        cluster.run(fmt::format("scancel {}", fmt::join(ids, " ")));
+}
+
+LogPiece readLog(Cluster& cluster, const std::string& path, long long offset, long long most) {
+    const std::string output = cluster.run(fmt::format(R"(file={}; start={}; most={}
+size=$(stat -c %s "$file" 2>/dev/null) || size=0
+((start >= 0 && start <= size)) || start=$((size > most ? size - most : 0))
+echo "$start $size"
+((size == 0)) || tail -c +$((start + 1)) "$file" | head -c $((size - start < most ? size - start : most)))",
+                                                       shellQuoted(path), offset, most));
+    const size_t end = output.find('\n');
+    Strings head = words(output.substr(0, end), " ");
+    head.resize(2);
+    return {end == std::string::npos ? "" : output.substr(end + 1), toNumber<long long>(head[0]).value_or(0),
+            toNumber<long long>(head[1]).value_or(0)};
+}
+
+} // namespace meshplan

@@ -1,0 +1,144 @@
+// Data, schedule, checkpoints and logs of a Megatron-Bridge job.
+#include "model/job/bridge/bridge.h"
+
+#include <fmt/format.h>
+
+namespace meshplan::bridge {
+namespace {
+
+void writeTokenizer(PythonScript& py, const Plan& plan) {
+    const Architecture& a = plan.architecture();
+    PythonScript::Arguments arguments{{"tokenizer_type", R"("HuggingFaceTokenizer")"},
+                                      {"tokenizer_model", pythonLiteral(tokenizerName(plan))}};
+    if (plan.tokenizer() == "none")
+        arguments = {{"tokenizer_type", R"("NullTokenizer")"}, {"vocab_size", pythonLiteral(a.vocab)}};
+    arguments.emplace_back("use_tokenizer_vocab_size", "False");
+    py.call("cfg.tokenizer = ", py.use("megatron.bridge.training.config", "TokenizerConfig"), arguments);
+    // Bridge pads no vocabulary that the model states. Fine-tuned weights keep their shape where tp allows.
+    py.set("model.vocab_size",
+           plan.task != Task::Pretrain && a.vocab % plan.tp == 0 ? a.vocab : std::llround(paddedVocab(a, plan.tp)));
+}
+
+void writeBlend(PythonScript& py, const Plan& plan) {
+    if (plan.isBenchmark())
+        return py.line("cfg.dataset.blend = cfg.dataset.blend_per_split = None  # mock data");
+    py.set("training_data", plan.givenData);
+    const std::string blend = py.use("megatron.core.datasets.utils", "get_blend_from_list");
+    if (plan.validationData.empty()) {
+        py.line(fmt::format("cfg.dataset.blend = {}(training_data)", blend));
+        py.set("cfg.dataset.split", plan.dataSplit);
+    } else {
+        py.set("validation_data", plan.validationData);
+        py.line("cfg.dataset.blend = cfg.dataset.split = None");
+        py.line(fmt::format("cfg.dataset.blend_per_split = [{0}(training_data), {0}(validation_data), None]", blend));
+    }
+    py.set("cfg.dataset.path_to_cache", plan.indexDir.empty() ? "index" : plan.indexDir);
+}
+
+void writeExamples(PythonScript& py, const Plan& plan) {
+    PythonScript::Arguments arguments{{"seq_length", pythonLiteral(plan.seqLen())},
+                                      {"enable_offline_packing", pythonLiteral(plan.packedSequences())}};
+    if (plan.cp > 1)
+        arguments.emplace_back("pad_seq_to_mult", pythonLiteral(2 * plan.cp));
+    py.call("cfg.dataset = ", py.use("megatron.bridge.recipes.utils.dataset_utils", "default_squad_config"), arguments);
+    py.set("cfg.dataset.dataset_kwargs", {{"pad_to_max_length", true}});
+    if (plan.packedSequences() && plan.cudaGraphs)
+        py.set("cfg.dataset.offline_packing_specs.pad_cu_seqlens", true);
+    if (plan.isBenchmark())
+        return;
+    py.line(
+        "cfg.dataset.hf_dataset = cfg.dataset.hf_validation_proportion = None  # the same format, from your folder");
+    py.set("cfg.dataset.dataset_root", plan.givenData.front());
+    py.set("cfg.dataset.do_test", false);
+}
+
+} // namespace
+
+void writeData(PythonScript& py, const Plan& plan) {
+    py.section("Data");
+    writeTokenizer(py, plan);
+    if (plan.architecture().visionLayers > 0)
+        py.call("cfg.dataset = ", py.use("megatron.bridge.data.builders", "MockVLMSFTDatasetConfig"),
+                {{"seq_length", pythonLiteral(plan.seqLen())},
+                 {"hf_processor_path", pythonLiteral(plan.architecture().hfId)},
+                 {"pad_to_max_length", "True"}});
+    else if (plan.task == Task::Pretrain)
+        writeBlend(py, plan);
+    else
+        writeExamples(py, plan);
+    py.set("cfg.dataset.seq_length = model.seq_length", plan.seqLen());
+    py.set("cfg.train.micro_batch_size", plan.microBatch);
+    py.set("cfg.train.global_batch_size", plan.globalBatch());
+    if (!plan.seeds.empty())
+        py.line((plan.task == Task::Pretrain ? "cfg.rng.seed = cfg.dataset.random_seed = " : "cfg.rng.seed = ") +
+                seedCode(py, plan));
+}
+
+void writeSchedule(PythonScript& py, const Plan& plan) {
+    const Regimen regimen(plan);
+    py.section("Schedule");
+    py.set("cfg.train.train_iters = cfg.scheduler.lr_decay_iters", regimen.horizon);
+    py.set("cfg.validation.eval_interval", regimen.evalInterval);
+    py.set("cfg.validation.eval_iters", regimen.evalBatches);
+    py.line("cfg.validation.eval_global_batch_size = cfg.validation.eval_micro_batch_size = None");
+    if (regimen.learningRate)
+        py.set("cfg.optimizer.lr", *regimen.learningRate);
+    py.line("cfg.optimizer.min_lr = " + (regimen.minLearningRate ? pythonLiteral(*regimen.minLearningRate)
+                                                                 : "min(cfg.optimizer.min_lr, cfg.optimizer.lr / 10)"));
+    py.line("cfg.scheduler.lr_warmup_iters = " +
+            (regimen.warmupSteps ? pythonLiteral(*regimen.warmupSteps)
+                                 : fmt::format("min(cfg.scheduler.lr_warmup_iters, {})", plan.steps / 10)));
+    py.set("cfg.train.manual_gc", true);
+    py.set("cfg.train.manual_gc_interval", 100);
+}
+
+void writeCheckpoints(PythonScript& py, const Plan& plan) {
+    py.section(plan.isBenchmark() ? "A benchmark saves nothing"
+                                  : "Checkpoints: resume from the last one, and save before the time limit");
+    if (plan.isBenchmark()) {
+        py.set("cfg.checkpoint.save = cfg.checkpoint.load", nullptr);
+        py.set("cfg.checkpoint.async_save", false);
+    } else {
+        writeCheckpointFolder(py, plan);
+        py.line("cfg.checkpoint.save = cfg.checkpoint.load = str(checkpoints)");
+        py.set("cfg.checkpoint.save_interval", plan.checkpointInterval);
+        py.set("cfg.train.exit_signal_handler", true);
+    }
+    py.set("cfg.checkpoint.ckpt_format", plan.fsdp ? "fsdp_dtensor" : "torch_dist");
+    const std::string initial = pythonLiteral(plan.initialCheckpoint);
+    if (importsWeights(plan))
+        py.line(fmt::format(R"(cfg.checkpoint.pretrained_checkpoint = str({}({}, "bridge")))",
+                            py.use("job", "imported_weights"), pythonLiteral(plan.architecture().hfId)));
+    else if (!plan.initialCheckpoint.empty() && (plan.task != Task::Pretrain || plan.initialWeightsOnly))
+        py.line("cfg.checkpoint.pretrained_checkpoint = " + initial);
+    else if (!plan.initialCheckpoint.empty())
+        py.line((plan.isBenchmark() ? "" : "if not any(checkpoints.glob(\"latest_*\")):\n    ") +
+                ("cfg.checkpoint.load = " + initial));
+}
+
+void writeLogging(PythonScript& py, const Plan& plan) {
+    py.section("Logs");
+    const auto inRun = [&](const char* name) { return fmt::format(R"(str({} / "{}"))", py.use("job", "RUN"), name); };
+    py.set("cfg.logger.log_interval", 1);
+    py.set("cfg.logger.log_throughput", true);
+    py.line("cfg.logger.tensorboard_dir = " + (plan.tensorboard ? inRun("tensorboard") : "None"));
+    if (!plan.wandbProject.empty()) {
+        py.set("cfg.logger.wandb_project", plan.wandbProject);
+        py.set("cfg.logger.wandb_exp_name", plan.wandbName.empty() ? runName(plan) : plan.wandbName);
+        py.line("cfg.logger.wandb_save_dir = " + inRun("wandb"));
+    }
+    PythonScript::Arguments profiling;
+    if (plan.nsys)
+        profiling = {{"use_nsys_profiler", "True"},
+                     {"profile_step_start", pythonLiteral(plan.profileStart)},
+                     {"profile_step_end", pythonLiteral(plan.profileEnd)}};
+    if (plan.memoryProfile)
+        profiling.insert(profiling.end(), {{"record_memory_history", "True"},
+                                           {"memory_snapshot_path", inRun("memory_snapshot.pickle")}});
+    if (!profiling.empty()) {
+        profiling.emplace_back("profile_ranks", "[0]");
+        py.call("cfg.profiling = ", py.use("megatron.bridge.training.config", "ProfilingConfig"), profiling);
+    }
+}
+
+} // namespace meshplan::bridge

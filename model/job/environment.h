@@ -1,0 +1,15 @@
+#pragma once
+
+#include "model/site/site.h"
+
+namespace meshplan {
+
+struct Variable {
+    std::string name;
+    std::string value;
+};
+
+/// What the job exports: the performance settings of NVIDIA's launchers, then the profile's own, which win.
+std::vector<Variable> jobEnvironment(const Plan& plan, const Site& site);
+
+} // namespace meshplan

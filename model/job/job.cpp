@@ -1,0 +1,63 @@
+#include "model/job/job.h"
+
+#include "model/base/errors.h"
+#include "model/job/bridge/bridge.h"
+#include "model/job/nemo2/nemo2.h"
+#include "model/job/slurm.h"
+#include "model/layout/ranks.h"
+#include "model/plan/planfile.h"
+
+namespace meshplan {
+
+std::vector<JobFile> renderJob(const Plan& plan, const Site& site) {
+    validate(site.profile);
+    Split split;
+    if (plan.recipe().module.empty() || !hasRankGrid(plan) || !split.assign(plan))
+        throw InputError("there is no job until the plan's errors are mended");
+    std::vector<JobFile> files{{"plan.yaml", planText(plan)}};
+    const TargetFiles target =
+        plan.target == Target::Nemo2 ? nemo2Files(plan, split, site.profile) : bridgeFiles(plan, split, site.profile);
+    const auto addStep = [&](const Step& step) {
+        files.push_back({step.name + ".py", step.python});
+        files.push_back({step.name + ".sbatch", sbatchScript(plan, site, step.name), true});
+    };
+    addStep({"train", target.train});
+    Strings preparing;
+    for (const Step& step : target.preparing) {
+        addStep(step);
+        preparing.push_back(step.name);
+    }
+    files.push_back({"submit.sh", submitScript(plan, site.profile, preparing), true});
+    files.push_back({"task.sh", taskScript(plan, site.profile), true});
+    for (const std::string& name : target.support)
+        files.push_back({Path(name).filename().string(), std::string(resource("templates/" + name))});
+    return files;
+}
+
+void exportJob(const std::vector<JobFile>& files, const Path& folder) {
+    std::error_code ignored;
+    const auto exists = [&](const std::string& name) { return std::filesystem::exists(folder / name, ignored); };
+    const bool earlierExport = exists("plan.yaml") && exists("task.sh") && exists("submit.sh");
+    for (const JobFile& file : files)
+        if (!earlierExport && exists(file.name) && readText(folder / file.name) != file.text)
+            throw InputError("{} already exists and is not from an earlier export; choose another folder",
+                             (folder / file.name).string());
+    makeFolder(folder);
+    for (const JobFile& file : files)
+        writeAtomically(folder / file.name, file.text, file.executable);
+}
+
+std::string imageOf(const Plan& plan, const Profile& profile) {
+    std::string image = profile.image.empty() ? "nvcr.io/nvidia/nemo:" + plan.release() : profile.image;
+    if (matches(image, R"(\A[/~.]|\.(sqsh|sif)\z)"))
+        return image;
+    if (profile.runtime == Runtime::Apptainer)
+        return contains(image, "://") ? image : "docker://" + replaced(image, "#", "/");
+    image = replaced(image, "docker://", "");
+    // Older enroot sends REGISTRY/IMAGE to Docker Hub, which answers with a misleading 401.
+    if (matches(image, R"(\A([^/#]*[.:][^/#]*|localhost)/)"))
+        image[image.find('/')] = '#';
+    return image;
+}
+
+} // namespace meshplan

@@ -1,0 +1,239 @@
+#include "model/job/nemo2/nemo2.h"
+
+#include <fmt/format.h>
+
+namespace meshplan {
+namespace nemo2 {
+
+void addCallback(PythonScript& py, const std::string& module, const std::string& name,
+                 PythonScript::Arguments arguments) {
+    arguments.insert(arguments.begin(), {"", py.use(module, name)});
+    py.call("", "add_callback", arguments);
+}
+
+} // namespace nemo2
+
+namespace {
+
+using namespace nemo2;
+
+void writeRecipe(PythonScript& py, const Plan& plan) {
+    const Recipe& recipe = plan.recipe();
+    const Architecture& a = plan.architecture();
+    const bool vision = a.visionLayers > 0;
+    PythonScript::Arguments arguments{{"num_nodes", pythonLiteral(plan.nodes())},
+                                      {"num_gpus_per_node", pythonLiteral(plan.ranksPerNode())}};
+    if (plan.task == Task::Sft && recipe.module.ends_with("nemotron4_340b")) // it asserts 12 nodes for its own layout
+        arguments = {{"num_nodes", "12"}};
+    if (plan.task != Task::Pretrain && !recipe.module.ends_with("neva_llama3_8b"))
+        arguments.emplace_back("peft_scheme", pythonLiteral(plan.task == Task::Lora ? "lora" : "none"));
+    if (recipe.performanceMode)
+        arguments.emplace_back("performance_mode", "True");
+    py.call("recipe = ", py.use(recipe.module, recipe.function), arguments);
+    if (recipe.borrowed && !a.hybrid && !a.mla &&
+        (a.family == "llama" || (a.family.empty() && plan.model->base().empty()))) {
+        const std::string llm = py.use("nemo.collections", "llm");
+        if (a.ropeScaling > 0)
+            py.call("recipe.model.config = ", "run.Config",
+                    {{"", llm + ".Llama31Config8B"}, {"scale_factor", pythonLiteral(a.ropeScaling)}});
+        else if (a.family == "llama")
+            py.call("recipe.model.config = ", "run.Config", {{"", llm + ".Llama3Config8B"}});
+        else
+            py.call("recipe.model = ", "run.Config",
+                    {{"", llm + ".GPTModel"}, {"config", "run.Config(llm.GPTConfig)"}});
+    }
+    if (recipe.module.ends_with("neva_llama3_8b")) // its language model is otherwise a default that cannot be reached
+        py.call("recipe.model.config.language_transformer_config = ", "run.Config",
+                {{"", py.use("nemo.collections", "llm") + ".Llama3Config8B"}});
+    py.line("trainer = recipe.trainer\nstrategy = trainer.strategy");
+    py.line(vision ? "config = recipe.model.config.language_transformer_config" : "config = recipe.model.config");
+    py.line("\n# The recipe's own callbacks would overrule the plan; those that it needs are added "
+            "below.\ntrainer.callbacks = []\n\n");
+    py.line("def add_callback(kind, **settings):\n    trainer.callbacks.append(run.Config(kind, **settings))\n");
+}
+
+void writePrecision(PythonScript& py, const Plan& plan) {
+    constexpr std::array functions{"bf16_mixed",
+                                   "bf16_with_fp8_mixed",
+                                   "bf16_with_fp8_current_scaling_mixed",
+                                   "bf16_with_mxfp8_mixed",
+                                   "bf16_with_fp8_subchannel_scaling_mixed",
+                                   "bf16_mixed"};
+    py.section("Precision");
+    py.call("trainer.plugins = ",
+            py.use("nemo.collections.llm.recipes.precision.mixed_precision", functions[size_t(plan.precision)]), {});
+    py.set("trainer.plugins.grad_reduce_in_fp32", plan.gradReduceInFp32);
+    if (plan.isFp8())
+        py.set("trainer.plugins.fp8_param_gather", plan.quantizedWeights());
+    if (plan.precision == Precision::Fp8Mx && (!plan.quantizedWeights() || plan.fsdp))
+        py.set("trainer.plugins.reuse_grad_buf_for_mxfp8_param_ag", false);
+    // The recipe keeps two layers in BF16, which is safer, but a stage needs a layer for each.
+    if (plan.precision == Precision::Fp8Current && (plan.isBenchmark() || plan.architecture().layers < plan.pp))
+        py.set("trainer.plugins.first_last_layers_bf16", false);
+}
+
+void writeGraphs(PythonScript& py, const Plan& plan) {
+    py.set("config.enable_cuda_graph", plan.cudaGraphs);
+    py.set("strategy.use_te_rng_tracker", plan.cudaGraphs);
+    if (!plan.graphsWholeIteration())
+        return;
+    py.set("config.cuda_graph_scope", "full_iteration");
+    if (plan.pp > 1) {
+        py.set("config.variable_seq_lengths", false);
+        py.set("config.batch_p2p_sync", false);
+    }
+}
+
+void writeCommunication(PythonScript& py, const Plan& plan) {
+    py.section("Optimizer and communication");
+    writeOptimizer(py, "recipe.optim.config", plan);
+    py.call("strategy.ddp = ", "run.Config",
+            {{"", py.use("megatron.core.distributed", "DistributedDataParallelConfig")},
+             {"average_in_collective", "True"}});
+    writeDataParallel(py, "strategy.ddp", plan);
+    if (plan.fsdp) {
+        py.set("strategy.fsdp", "megatron");
+        if (!plan.isBenchmark())
+            py.set("strategy.save_ckpt_format", "fsdp_dtensor");
+    }
+    for (const auto& [name, on] :
+         {std::pair{"strategy.use_sharp", plan.sharp}, {"strategy.use_tp_pp_dp_mapping", plan.tpPpDpMapping}})
+        if (on)
+            py.set(name, true);
+    if (!plan.ncclConfig.empty())
+        py.set("strategy.nccl_communicator_config_path", plan.ncclConfig);
+    PythonScript::Arguments overlap = overlapArguments(plan);
+    if (const std::string tuned = tunedOverlap(plan); !tuned.empty())
+        overlap.emplace_back("tp_comm_overlap_cfg",
+                             py.use("nemo.collections.llm.recipes.tp_overlap_configs.userbuffers", tuned));
+    addCallback(py, "nemo.lightning.pytorch.callbacks.megatron_comm_overlap", "MegatronCommOverlapCallback", overlap);
+    if (plan.task == Task::Lora && plan.overlapsTp()) { // an adapter needs the QKV input whole
+        py.set("config.tp_comm_overlap_disable_qkv", true);
+        py.set("config.tp_comm_bulk_dgrad", false);
+        py.set("config.tp_comm_overlap_rs_dgrad", true);
+    }
+    if (plan.architecture().mla && plan.task == Task::Pretrain) { // its fused rotary kernel counts as experimental
+        py.set("config.apply_rope_fusion", true);
+        addCallback(py, "nemo.lightning.pytorch.callbacks.megatron_enable_experimental_callback",
+                    "MegatronEnableExperimentalCallback");
+    }
+    addCallback(py, "nemo.lightning.pytorch.callbacks.garbage_collection", "GarbageCollectionCallback",
+                {{"gc_interval_train", "100"}, {"gc_interval_val", "100"}});
+}
+
+/// NeMo hands its strategy and precision to the wrapper of a vision-language model, which passes on only a few of them.
+void writeVision(PythonScript& py, const Plan& plan, const Split& split) {
+    py.section("The wrapper passes on only some settings, so the language model gets the rest itself");
+    writeSizes(py, "config", plan, split);
+    py.line("config.bf16 = True\nconfig.params_dtype = torch.bfloat16");
+    py.set("config.use_te_rng_tracker", plan.cudaGraphs);
+    if (plan.isFp8()) {
+        py.line("for name in (\"fp8\", \"fp8_recipe\", \"fp8_amax_history_len\", \"fp8_amax_compute_algo\"):\n    "
+                "setattr(config, name, getattr(trainer.plugins, name))");
+        py.set("config.fp8_param", plan.quantizedWeights());
+    }
+    py.line("wrapper = recipe.model.config");
+    py.line("for name in (\"enable_cuda_graph\", \"use_te_rng_tracker\", \"gradient_accumulation_fusion\", "
+            "\"cross_entropy_loss_fusion\"):\n    setattr(wrapper, name, getattr(config, name))");
+    if (!plan.recipe().module.ends_with("neva_llama3_8b")) {
+        py.line("tower = wrapper.vision_transformer_config");
+        py.set("tower.enable_cuda_graph", plan.cudaGraphs && !plan.graphsWholeIteration());
+        py.set("tower.gradient_accumulation_fusion", plan.gradientFusion());
+    }
+}
+
+std::string trainScript(const Plan& plan, const Split& split, const Profile& profile) {
+    const Architecture& a = plan.architecture();
+    PythonScript py("The NeMo 2 recipe for plan.yaml. Every task of train.sbatch runs this file.");
+    py.useModule("fiddle");
+    py.useModule("nemo_run as run");
+    writeRecipe(py, plan);
+    if (plan.recipe().borrowed)
+        writeArchitecture(py, "config", plan);
+    py.section("Parallelism");
+    py.set("trainer.num_nodes", plan.nodes());
+    py.set("trainer.devices", plan.ranksPerNode());
+    writeSizes(py, "strategy", plan, split);
+    if (a.hybrid || a.mla) // these classes have a split of their own, which is checked before the strategy's arrives
+        py.line("config.num_layers_in_first_pipeline_stage = config.num_layers_in_last_pipeline_stage = None");
+    writePrecision(py, plan);
+    py.section("Model");
+    if (a.mtpLayers > 0 || a.mla)
+        py.set("config.mtp_num_layers", noneIf(plan.mtpLayers(), 0));
+    if (plan.mtpLayers() > 0)
+        py.set("config.mtp_loss_scaling_factor", 0.1);
+    writeModelOptions(py, "config", plan);
+    // The recipes of these models leave the fused kernels to NVIDIA's performance scripts.
+    if (a.experts > 0 && !a.mla && a.positions == Positions::Rope && a.gated && a.activation == Activation::Silu)
+        py.set("config.apply_rope_fusion = config.bias_activation_fusion = config.bias_dropout_fusion", true);
+    if (plan.task != Task::Pretrain)
+        py.set("config.disable_parameter_transpose_cache", true);
+    writeGraphs(py, plan);
+    if (plan.task == Task::Lora) {
+        py.set("recipe.peft.dim", plan.loraRank());
+        py.set("recipe.peft.alpha", plan.loraAlpha());
+        Strings targets = plan.loraTargets();
+        for (std::string& target : targets)
+            target.insert(0, a.visionLayers > 0 ? "*.language_model.*." : "");
+        py.set("recipe.peft.target_modules", targets);
+    }
+    if (a.visionLayers > 0)
+        writeVision(py, plan, split);
+    writeCommunication(py, plan);
+    writeData(py, plan);
+    writeSchedule(py, plan);
+    writeCheckpoints(py, plan);
+    writeLogging(py, plan);
+    writeOverrides(py, "recipe", plan, profile);
+    py.line("\nif __name__ == \"__main__\":\n    fiddle.build(recipe)()");
+    return py.text();
+}
+
+Step importStep(const Plan& plan) {
+    PythonScript py("Converts the Hugging Face weights once, into $NEMO_HOME/models.");
+    py.useModule("fiddle");
+    py.call("weights = ", py.use("job", "imported_weights"), {{"", pythonLiteral(plan.architecture().hfId)}});
+    py.line("if not weights.exists():\n    partial = weights.with_name(weights.name + \".partial\")");
+    py.call("    ", py.use("nemo.collections", "llm") + ".import_ckpt",
+            {{"model", fmt::format("fiddle.build({}.model)", py.use("train", "recipe"))},
+             {"source", pythonLiteral("hf://" + plan.architecture().hfId)},
+             {"output_path", "partial"},
+             {"overwrite", "True"}});
+    py.line("    partial.rename(weights)");
+    return {"import", py.text()};
+}
+
+Step prepareStep(const Plan& plan) {
+    const bool pretrain = plan.task == Task::Pretrain;
+    PythonScript py(pretrain ? "Builds the sample index on one node, so that the whole allocation need not wait for it."
+                             : "Fetches and packs the data once, at the length that training uses.");
+    py.useModule("fiddle");
+    py.use("train", "recipe");
+    if (!pretrain) {
+        py.line("fiddle.build(recipe.data).prepare_data()");
+        return {"prepare", py.text()};
+    }
+    py.set("recipe.data.num_dataset_builder_threads", 32);
+    py.call("", py.use("nemo.collections.llm.gpt.data", "build_pretraining_datamodule"),
+            {{"datamodule", "fiddle.build(recipe.data)"},
+             {"trainer_max_steps", "recipe.trainer.max_steps"},
+             {"trainer_val_check_interval", "recipe.trainer.val_check_interval"},
+             {"trainer_limit_val_batches", "recipe.trainer.limit_val_batches"},
+             {"trainer_limit_test_batches", "recipe.trainer.limit_test_batches"}});
+    return {"prepare", py.text()};
+}
+
+} // namespace
+
+TargetFiles nemo2Files(const Plan& plan, const Split& split, const Profile& profile) {
+    TargetFiles files{.train = trainScript(plan, split, profile), .support = {"job.py", "nemo2/callbacks.py"}};
+    if (importsWeights(plan))
+        files.preparing.push_back(importStep(plan));
+    if (plan.data() != "mock" && plan.architecture().visionLayers == 0)
+        files.preparing.push_back(prepareStep(plan));
+    if (plan.mlperf && !plan.isBenchmark())
+        files.support.emplace_back("nemo2/mlperf.py");
+    return files;
+}
+
+} // namespace meshplan

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "model/job/megatron.h"
+
+namespace meshplan {
+
+TargetFiles nemo2Files(const Plan& plan, const Split& split, const Profile& profile);
+
+namespace nemo2 {
+
+// Parts of train.py. They assume the names recipe, trainer, strategy and config.
+void writeData(PythonScript& py, const Plan& plan);
+void writeSchedule(PythonScript& py, const Plan& plan);
+void writeCheckpoints(PythonScript& py, const Plan& plan);
+void writeLogging(PythonScript& py, const Plan& plan);
+
+/// Appends run.Config(Class, ...) to the trainer's callbacks.
+void addCallback(PythonScript& py, const std::string& module, const std::string& name,
+                 PythonScript::Arguments arguments = {});
+
+} // namespace nemo2
+} // namespace meshplan

@@ -1,0 +1,194 @@
+// Data, schedule, checkpoints and logs of a NeMo 2 job.
+#include "model/job/nemo2/nemo2.h"
+
+#include <fmt/format.h>
+
+namespace meshplan::nemo2 {
+namespace {
+
+void writeTokenizer(PythonScript& py, const Plan& plan) {
+    const Architecture& a = plan.architecture();
+    if (plan.tokenizer() == "none" || tokenizerName(plan).empty()) // it adds an end token of its own
+        py.call("tokenizer = ", "run.Config",
+                {{"", py.use("nemo.collections.common.tokenizers.null_tokenizer", "NullTokenizer")},
+                 {"vocab_size", fmt::format("{} - 1", a.vocab)}});
+    else
+        py.call("tokenizer = ", "run.Config",
+                {{"", py.use("nemo.collections.common.tokenizers", "AutoTokenizer")},
+                 {"pretrained_model_name", pythonLiteral(tokenizerName(plan))},
+                 {"use_fast", "True"}});
+    py.set("config.vocab_size", std::llround(paddedVocab(a, plan.tp)));
+}
+
+void writeDataModule(PythonScript& py, const Plan& plan) {
+    const auto create = [&](const char* name, PythonScript::Arguments arguments) {
+        arguments.insert(arguments.begin(), {"", py.use("nemo.collections", "llm") + "." + name});
+        py.call("recipe.data = ", "run.Config", arguments);
+    };
+    const std::string samples = pythonLiteral(Regimen(plan).horizon * plan.globalBatch());
+    if (plan.data() == "mock")
+        return create("MockDataModule", {{"num_train_samples", samples}});
+    if (plan.data() == "squad")
+        return create("SquadDataModule", {});
+    if (plan.task != Task::Pretrain)
+        return create("FineTuningDataModule", {{"dataset_root", pythonLiteral(plan.givenData.front())}});
+    py.set("training_data", plan.givenData);
+    PythonScript::Arguments arguments{{"paths", "training_data"}, {"split", pythonLiteral(plan.dataSplit)}};
+    if (!plan.validationData.empty()) {
+        py.set("validation_data", plan.validationData);
+        arguments = {{"paths", R"({"train": training_data, "validation": validation_data, "test": validation_data})"}};
+    }
+    arguments.insert(arguments.end(),
+                     {{"index_mapping_dir", pythonLiteral(plan.indexDir.empty() ? "index" : plan.indexDir)},
+                      {"num_train_samples", samples}});
+    create("PreTrainingDataModule", arguments);
+}
+
+std::string flopsFormula(const Plan& plan) {
+    const std::string& module = plan.recipe().module;
+    // NeMo would give Llama 4 the formula of the dense Llama 3.
+    for (const auto& [part, formula] : {std::pair{"llama3", "llama3"},
+                                        {"gpt3", "gpt3"},
+                                        {"mixtral", "mixtral"},
+                                        {"nemotronh", "nemotronh"},
+                                        {"nemotron", "nemotron"},
+                                        {"deepseek_v3", "deepseekv3"},
+                                        {"qwen3", "qwen3"}})
+        if (contains(module, part) && plan.task == Task::Pretrain && !plan.recipe().borrowed &&
+            plan.architecture().visionLayers == 0)
+            return formula;
+    return "";
+}
+
+} // namespace
+
+void writeData(PythonScript& py, const Plan& plan) {
+    py.section("Data");
+    writeTokenizer(py, plan);
+    const bool vision = plan.architecture().visionLayers > 0;
+    if (!vision)
+        writeDataModule(py, plan);
+    // The mock images of the fine-tuning recipes need the special tokens of the tokenizer that they name.
+    if (!vision || plan.task == Task::Pretrain || plan.givenTokenizer || plan.architecture().hfId.empty())
+        py.line("recipe.data.tokenizer = recipe.model.tokenizer = tokenizer");
+    if (plan.task != Task::Pretrain && !vision)
+        py.set("recipe.tokenizer", "data");
+    py.set("recipe.data.seq_length = config.seq_length", plan.seqLen());
+    py.set("recipe.data.micro_batch_size", plan.microBatch);
+    py.set("recipe.data.global_batch_size", plan.globalBatch());
+    if (plan.task != Task::Pretrain && plan.data() != "mock" &&
+        !vision) // the estimates, tensor overlap and graphs need one shape
+        py.set("recipe.data.dataset_kwargs", {{"pad_to_max_length", true}});
+    if (plan.packedSequences() && plan.data() != "mock")
+        py.call("recipe.data.packed_sequence_specs = ", "run.Config",
+                {{"", py.use("nemo.collections.llm.gpt.data.packed_sequence", "PackedSequenceSpecs")},
+                 {"packed_sequence_size", pythonLiteral(plan.seqLen())},
+                 {"pad_cu_seqlens", pythonLiteral(plan.cudaGraphs)}});
+    if (!plan.seeds.empty() && plan.data() != "mock" && !vision)
+        py.line("recipe.data.seed = " + seedCode(py, plan));
+}
+
+void writeSchedule(PythonScript& py, const Plan& plan) {
+    const Regimen regimen(plan);
+    py.section("Schedule");
+    py.set("trainer.max_steps", regimen.horizon);
+    py.set("trainer.val_check_interval", regimen.evalInterval);
+    py.set("trainer.limit_val_batches", regimen.evalBatches);
+    if (plan.isBenchmark() && !regimen.learningRate && !regimen.minLearningRate && !regimen.warmupSteps)
+        return;
+    py.set("trainer.limit_test_batches", regimen.evalBatches);
+    py.set("trainer.check_val_every_n_epoch", nullptr); // count steps across epochs
+    py.set("trainer.num_sanity_val_steps", 0);
+    py.line("scheduler = recipe.optim.lr_scheduler");
+    py.set("scheduler.max_steps", regimen.horizon);
+    if (regimen.learningRate)
+        py.set("recipe.optim.config.lr", *regimen.learningRate);
+    py.line("scheduler.min_lr = " + (regimen.minLearningRate ? pythonLiteral(*regimen.minLearningRate)
+                                                             : "min(scheduler.min_lr, recipe.optim.config.lr / 10)"));
+    py.line("scheduler.warmup_steps = " + (regimen.warmupSteps
+                                               ? pythonLiteral(*regimen.warmupSteps)
+                                               : fmt::format("min(scheduler.warmup_steps, {})", plan.steps / 10)));
+}
+
+void writeCheckpoints(PythonScript& py, const Plan& plan) {
+    py.section(plan.isBenchmark() ? "A benchmark saves nothing"
+                                  : "Checkpoints: resume from the last one, and save before the time limit");
+    py.useModule("nemo.lightning as nl");
+    py.set("trainer.enable_checkpointing", !plan.isBenchmark());
+    if (plan.isBenchmark()) {
+        py.set("recipe.log.ckpt", nullptr);
+        py.call("recipe.resume = ", "run.Config", {{"", "nl.AutoResume"}});
+    } else {
+        writeCheckpointFolder(py, plan);
+        py.call("recipe.log.ckpt = ", "run.Config",
+                {{"", "nl.ModelCheckpoint"},
+                 {"dirpath", "str(checkpoints)"},
+                 {"filename", R"("{step}-{consumed_samples}")"},
+                 {"every_n_train_steps", pythonLiteral(plan.checkpointInterval)},
+                 {"monitor", R"("step")"},
+                 {"mode", R"("max")"},
+                 {"save_top_k", "2"},
+                 {"save_last", "True"},
+                 {"always_save_context", "True"},
+                 {"save_optim_on_train_end", "True"}});
+        py.call("recipe.resume = ", "run.Config",
+                {{"", "nl.AutoResume"},
+                 {"resume_from_directory", "str(checkpoints)"},
+                 {"resume_if_exists", "True"},
+                 {"resume_ignore_no_checkpoint", "True"}});
+        addCallback(py, "nemo.lightning.pytorch.callbacks", "PreemptionCallback");
+    }
+    const std::string initial = pythonLiteral(plan.initialCheckpoint);
+    if (importsWeights(plan) ||
+        (!plan.initialCheckpoint.empty() && (plan.task != Task::Pretrain || plan.initialWeightsOnly))) {
+        const std::string imported =
+            importsWeights(plan)
+                ? fmt::format("str({}({}))", py.use("job", "imported_weights"), pythonLiteral(plan.architecture().hfId))
+                : "";
+        py.call("recipe.resume.restore_config = ", "run.Config",
+                {{"", "nl.RestoreConfig"}, {"path", imported.empty() ? initial : imported}});
+    } else if (!plan.initialCheckpoint.empty()) {
+        py.line((plan.isBenchmark() ? "" : "if not any(checkpoints.glob(\"*-last\")):\n    ") +
+                ("recipe.resume.resume_from_path = " + initial));
+    }
+}
+
+void writeLogging(PythonScript& py, const Plan& plan) {
+    py.section("Logs");
+    const std::string folder = fmt::format("str({})", py.use("job", "RUN"));
+    py.line("recipe.log.log_dir = " + folder);
+    py.set("trainer.log_every_n_steps", 1);
+    const std::string loggers = "nemo.collections.llm.recipes.log.default";
+    if (plan.tensorboard)
+        py.call("recipe.log.tensorboard = ", py.use(loggers, "tensorboard_logger"), {{"name", R"("tensorboard")"}});
+    else
+        py.set("recipe.log.tensorboard", nullptr);
+    if (!plan.wandbProject.empty())
+        py.call("recipe.log.wandb = ", py.use(loggers, "wandb_logger"),
+                {{"project", pythonLiteral(plan.wandbProject)},
+                 {"name", pythonLiteral(plan.wandbName.empty() ? runName(plan) : plan.wandbName)}});
+    if (!plan.tensorboard && plan.wandbProject.empty())
+        py.set("trainer.logger", false);
+    addCallback(py, "nemo.utils.exp_manager", "TimingCallback");
+    if (const std::string formula = flopsFormula(plan); !formula.empty())
+        addCallback(
+            py, "nemo.lightning.pytorch.callbacks.flops_callback", "FLOPsMeasurementCallback",
+            {{"model_config", "config"}, {"data_config", "recipe.data"}, {"model_name", pythonLiteral(formula)}});
+    if (plan.nsys)
+        addCallback(py, "nemo.lightning.pytorch.callbacks", "NsysCallback",
+                    {{"start_step", pythonLiteral(plan.profileStart)},
+                     {"end_step", pythonLiteral(plan.profileEnd)},
+                     {"ranks", "[0]"}});
+    if (plan.memoryProfile)
+        addCallback(py, "nemo.lightning.pytorch.callbacks", "MemoryProfileCallback",
+                    {{"dir", folder}, {"ranks", "[0]"}});
+    PythonScript::Arguments watch = watchArguments(plan);
+    watch.emplace(watch.begin(), "name", pythonLiteral(runName(plan)));
+    addCallback(py, "callbacks", "Watch", watch);
+    if (plan.mlperf && !plan.isBenchmark())
+        addCallback(py, "mlperf", "MLPerfLog",
+                    {{"start_step", pythonLiteral(plan.startStep)},
+                     {"target_loss", pythonLiteral(Regimen(plan).targetLoss.value_or(0))}});
+}
+
+} // namespace meshplan::nemo2

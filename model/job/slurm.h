@@ -1,0 +1,14 @@
+#pragma once
+
+#include "model/site/site.h"
+
+namespace meshplan {
+
+/// The batch script that runs STEP.py. "train" takes the whole allocation; a preparing step takes one task.
+std::string sbatchScript(const Plan& plan, const Site& site, const std::string& step);
+/// What each task runs inside the container.
+std::string taskScript(const Plan& plan, const Profile& profile);
+/// Queues the preparing steps and the training jobs, all or none.
+std::string submitScript(const Plan& plan, const Profile& profile, const Strings& preparing);
+
+} // namespace meshplan

@@ -1,0 +1,58 @@
+#include "model/plan/plan.h"
+
+#include <fmt/format.h>
+
+namespace meshplan {
+
+std::string Plan::name() const {
+    if (givenName)
+        return *givenName;
+    const std::string experts = architecture().experts > 0 ? fmt::format("_ep{}_etp{}", ep, etp()) : "";
+    return fmt::format("{}_{}_{}_{}nodes_tp{}_pp{}_cp{}_vp{}{}_{}mbs_{}gbs", taskNames[size_t(task)],
+                       replaced(model->id().empty() ? "custom" : model->id(), "-", "_"),
+                       replaced(std::string(precisionNames[size_t(precision)]), "-", "_"), nodes(), tp, pp, cp, vp,
+                       experts, microBatch, globalBatch());
+}
+
+std::string Plan::release() const {
+    return givenRelease.value_or(target == Target::Nemo2 ? "25.09" : "26.08");
+}
+
+bool Plan::expandableSegments() const {
+    // NCCL cannot register expandable segments, and NeMo's launcher drops them for CUDA graphs.
+    return givenExpandableSegments.value_or(!userBuffers && !(cudaGraphs && target == Target::Nemo2));
+}
+
+GraphImpl Plan::graphImpl() const {
+    const bool local = target == Target::Nemo2 || graphScope.has(Module::FullIteration);
+    return givenGraphImpl.value_or(local ? GraphImpl::Local : GraphImpl::TransformerEngine);
+}
+
+Json Plan::data() const {
+    if (givenData.empty())
+        return task == Task::Pretrain ? "mock" : "squad";
+    return givenData.size() == 1 ? Json(givenData.front()) : Json(givenData);
+}
+
+bool Plan::isBenchmark() const {
+    return givenData.empty() ||
+           (givenData.size() == 1 && (givenData.front() == "mock" || givenData.front() == "squad"));
+}
+
+std::string Plan::tokenizer() const {
+    return givenTokenizer.value_or(data() == "mock" ? "none" : "model");
+}
+
+bool Plan::packedSequences() const {
+    return task != Task::Pretrain && architecture().visionLayers == 0 &&
+           givenPackedSequences.value_or(microBatch == 1 && !architecture().hybrid && data() != "mock");
+}
+
+int Plan::ranksPerNode() const {
+    int ranks = std::min(gpus(), gpusPerNode());
+    while (gpus() % ranks != 0)
+        --ranks;
+    return ranks;
+}
+
+} // namespace meshplan

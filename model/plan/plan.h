@@ -1,0 +1,189 @@
+#pragma once
+
+#include "model/catalog/gpu.h"
+#include "model/catalog/model.h"
+#include "model/plan/layoutstring.h"
+#include "model/plan/modules.h"
+
+namespace meshplan {
+
+enum class Precision : std::uint8_t { Bf16, Fp8Delayed, Fp8Current, Fp8Mx, Fp8Block, Nvfp4 };
+enum class CrossEntropy : std::uint8_t { Te, Native, Unfused };
+enum class CpComm : std::uint8_t { P2p, AllToAll, AllGather };
+enum class Moments : std::uint8_t { Fp32, Bf16 };
+enum class Routing : std::uint8_t { Natural, ForcedBalance, TokenDrop };
+enum class Dispatcher : std::uint8_t { AllToAll, AllGather, DeepEp, HybridEp };
+enum class GraphImpl : std::uint8_t { Local, TransformerEngine };
+
+inline constexpr std::array<std::string_view, 6> precisionNames{"bf16",   "fp8-ds", "fp8-cs",
+                                                                "fp8-mx", "fp8-ss", "nvfp4"};
+
+inline constexpr int maxGpus = 1 << 20;
+inline constexpr int maxChunks = 8192; ///< pp x vp
+
+/// One training job, as a plain value. A `given` member is absent while it follows other settings; the function of the
+/// same name gives the value in force. planTable() declares each member's key, limits and meaning.
+struct Plan {
+    int version = 1;
+    std::optional<std::string> givenName;
+    ModelPtr model;
+    Task task = Task::Pretrain;
+    Target target = Target::Nemo2;
+    std::optional<std::string> givenRelease;
+
+    const Gpu* gpu = nullptr;
+    std::optional<int> givenGpus;
+    std::optional<int> givenGpusPerNode;
+    Precision precision = Precision::Bf16;
+
+    int tp = 1;
+    int pp = 1;
+    int cp = 1;
+    int vp = 1;
+    int ep = 1;
+    std::optional<int> givenEtp;
+
+    std::optional<int> givenSeqLen;
+    int microBatch = 1;
+    std::optional<int> givenGlobalBatch;
+    int steps = 100;
+    std::optional<double> tokenBudget;
+
+    LayoutString layout;
+    bool embeddingInSplit = false;
+    bool lossInSplit = false;
+    std::optional<int> firstStageLayers;
+    std::optional<int> lastStageLayers;
+
+    int recomputeLayers = 0;
+    ModuleSet recomputeModules;
+    int offloadLayers = 0;
+    bool fsdp = false;
+    bool fsdpDoubleBuffer = false;
+    bool fsdpKeepTranspose = false;
+    bool distributedOptimizer = true;
+    bool gradReduceInFp32 = true;
+    bool precisionAwareOptimizer = false;
+    Moments adamMoments = Moments::Fp32;
+    std::optional<bool> givenQuantizedWeights;
+    bool fp8ActivationInput = false;
+    std::optional<bool> givenExpandableSegments;
+
+    std::optional<bool> givenSequenceParallel;
+    bool tpCommOverlap = false;
+    bool overlapGradReduce = true;
+    bool tpPpDpMapping = false;
+    CpComm cpComm = CpComm::P2p;
+    int wgradDeferralLimit = 0;
+    bool userBuffers = false;
+    bool sharp = false;
+    std::string ncclConfig;
+
+    bool cudaGraphs = false;
+    ModuleSet graphScope;
+    std::optional<GraphImpl> givenGraphImpl;
+    CrossEntropy crossEntropy = CrossEntropy::Te;
+    std::optional<bool> givenGradientFusion;
+
+    Routing routing = Routing::Natural;
+    Dispatcher dispatcher = Dispatcher::AllToAll;
+    bool a2aOverlap = false;
+    bool permuteFusion = true;
+
+    std::optional<int> givenLoraRank;
+    std::optional<int> givenLoraAlpha;
+    std::optional<ModuleSet> givenLoraTargets;
+
+    Strings givenData;
+    Strings validationData;
+    std::string dataSplit = "990,8,2";
+    std::string indexDir;
+    std::optional<std::string> givenTokenizer;
+    std::optional<bool> givenPackedSequences;
+
+    std::optional<double> learningRate;
+    std::optional<double> minLearningRate;
+    std::optional<int> warmupSteps;
+    Strings seeds;
+    std::optional<int> evalInterval;
+    std::optional<int> evalBatches;
+    std::optional<double> targetLoss;
+    bool mlperf = false;
+    std::optional<double> stepTimeLimit;
+
+    std::string checkpointDir;
+    int checkpointInterval = 500;
+    std::string initialCheckpoint;
+    bool initialWeightsOnly = false;
+    int startStep = 0;
+    int chain = 1;
+    std::optional<int> stepsPerJob;
+    int retries = 0;
+    Strings afterJobs;
+    std::string tag;
+
+    bool tensorboard = false;
+    std::string wandbProject;
+    std::string wandbName;
+    bool nsys = false;
+    int profileStart = 5;
+    int profileEnd = 6;
+    bool memoryProfile = false;
+    TextMap overrides;
+
+    [[nodiscard]] const Architecture& architecture() const { return model->architecture(); }
+    [[nodiscard]] const Recipe& recipe() const { return model->recipe(target, task); }
+
+    [[nodiscard]] std::string name() const;
+    [[nodiscard]] std::string release() const;
+    [[nodiscard]] int gpusPerNode() const { return givenGpusPerNode.value_or(gpu->gpusPerNode); }
+    [[nodiscard]] int gpus() const { return givenGpus.value_or(gpusPerNode()); }
+    [[nodiscard]] int etp() const { return givenEtp.value_or(tp); }
+    [[nodiscard]] int seqLen() const { return givenSeqLen.value_or(architecture().seqLength); }
+    [[nodiscard]] long long globalBatch() const {
+        return givenGlobalBatch ? *givenGlobalBatch : 1LL * microBatch * dp();
+    }
+    [[nodiscard]] bool sequenceParallel() const { return tp > 1 && givenSequenceParallel.value_or(true); }
+    [[nodiscard]] bool overlapsTp() const { return tpCommOverlap && sequenceParallel(); }
+    [[nodiscard]] bool quantizedWeights() const {
+        return precision != Precision::Bf16 &&
+               givenQuantizedWeights.value_or(isFp8() && precision != Precision::Fp8Block);
+    }
+    [[nodiscard]] bool expandableSegments() const;
+    [[nodiscard]] bool gradientFusion() const { return givenGradientFusion.value_or(!fsdp); }
+    [[nodiscard]] bool graphsWholeIteration() const { return cudaGraphs && graphScope.has(Module::FullIteration); }
+    [[nodiscard]] GraphImpl graphImpl() const;
+    [[nodiscard]] int loraRank() const { return givenLoraRank.value_or(recipe().loraRank); }
+    [[nodiscard]] int loraAlpha() const { return givenLoraAlpha.value_or(recipe().loraAlpha); }
+    [[nodiscard]] Strings loraTargets() const {
+        return givenLoraTargets ? givenLoraTargets->names() : recipe().loraTargets;
+    }
+    [[nodiscard]] Json data() const;
+    [[nodiscard]] std::string tokenizer() const;
+    [[nodiscard]] bool packedSequences() const;
+
+    [[nodiscard]] bool isFp8() const { return precision != Precision::Bf16 && precision != Precision::Nvfp4; }
+    /// On mock or SQuAD data a job takes a benchmark's shortcuts and saves nothing.
+    [[nodiscard]] bool isBenchmark() const;
+    [[nodiscard]] bool canRecomputeLayers() const { return !architecture().hybrid || target == Target::Bridge; }
+    /// NeMo 2 neither imports nor fine-tunes a model's MTP layers.
+    [[nodiscard]] int mtpLayers() const {
+        return task != Task::Pretrain && target == Target::Nemo2 ? 0 : architecture().mtpLayers;
+    }
+    [[nodiscard]] bool isUneven() const { return firstStageLayers || lastStageLayers; }
+
+    [[nodiscard]] long long modelParallel() const { return 1LL * tp * pp * cp; }
+    [[nodiscard]] long long expertParallel() const { return 1LL * etp() * ep * pp; }
+    /// These three are rounded, and at least 1, where the sizes do not divide.
+    [[nodiscard]] int dp() const { return std::max(1, int(gpus() / modelParallel())); }
+    [[nodiscard]] int expertDp() const { return std::max(1, int(gpus() / expertParallel())); }
+    [[nodiscard]] int microbatches() const {
+        const long long each = 1LL * microBatch * dp();
+        return int((globalBatch() + each - 1) / each);
+    }
+    /// Every node runs the same number of ranks: the most that fit and divide the GPU count.
+    [[nodiscard]] int ranksPerNode() const;
+    [[nodiscard]] int nodes() const { return gpus() / ranksPerNode(); }
+};
+
+} // namespace meshplan

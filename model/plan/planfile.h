@@ -1,0 +1,31 @@
+#pragma once
+
+#include "model/plan/fields.h"
+
+namespace meshplan {
+
+/// A plan from a file ("-" is standard input) or from text. Absent keys have their defaults.
+/// A model or GPU that the file lacks may come from `fallback`.
+Plan readPlan(const Path& path, const Json& fallback = Json::object());
+Plan parsePlan(const Document& document, const Path& folder = {});
+
+/// `plan` with the keys of `changes` set; null removes a key. Throws an InputError that names a bad one.
+Plan changed(Plan plan, const Json& changes);
+
+/// What a file holds: the main choices, and all else that is not at its default.
+Json savedForm(const Plan& plan);
+/// Every key that is not absent.
+Json statedForm(const Plan& plan);
+/// Every key that has a value in force.
+Json completeForm(const Plan& plan);
+
+std::string planText(const Plan& plan);
+void writePlan(const Path& path, const Plan& plan);
+
+/// "tp 4, pp 8" for a map of changes.
+std::string describeChanges(const Json& changes);
+
+/// Throws an InputError, without repeating it, if `value` holds what looks like an access token.
+void refuseSecrets(const Json& value);
+
+} // namespace meshplan

@@ -1,0 +1,162 @@
+// What the generated job needs: a recipe, data, a tokenizer, and settings that take effect.
+#include "model/plan/fields.h"
+#include "model/rules/rules.h"
+
+#include <set>
+
+namespace meshplan {
+namespace {
+
+void checkData(const Plan& p, Findings& f) {
+    const Architecture& a = p.architecture();
+    const bool pretrain = p.task == Task::Pretrain;
+    const bool vision = a.visionLayers > 0;
+    const std::string tokenizer = p.tokenizer();
+    f.errorIf(pretrain && p.data() == "squad", "data-for-task", {"data", "task"},
+              "SQuAD is for fine-tuning; pre-train on mock data or your own.");
+    f.errorIf(!pretrain && !vision && p.data() == "mock" && p.target == Target::Bridge, "data-for-task",
+              {"data", "task"}, "Megatron-Bridge fine-tunes on squad or your own data, not on mock data.");
+    f.errorIf(vision && !p.isBenchmark(), "data-for-task", {"data"},
+              "meshplan writes vision-language jobs only on mock data; set your own data module in the profile's "
+              "recipe_lines.");
+    f.errorIf(!pretrain && p.givenData.size() > 1, "data-for-task", {"data"},
+              "Fine-tuning reads one folder, but data lists {} entries.", p.givenData.size());
+    for (const Strings* blend : {&p.givenData, &p.validationData}) {
+        const auto weights =
+            std::ranges::count_if(*blend, [](const std::string& item) { return toNumber<double>(item).has_value(); });
+        bool paired = blend->size() == size_t(2 * weights);
+        for (size_t i = 0; paired && i < blend->size(); i += 2)
+            paired = toNumber<double>((*blend)[i]).value_or(0) > 0;
+        f.errorIf(weights > 0 && !paired, "data-weights", {blend == &p.givenData ? "data" : "validation_data"},
+                  "Give a positive weight before every prefix, or before none.");
+    }
+    f.errorIf(tokenizer == "none" && !pretrain && !vision && p.data() != "mock", "tokenizer-needed", {"tokenizer"},
+              "Fine-tuning data is text, so it needs a real tokenizer.");
+    const bool noWeights =
+        f.errorIf(!pretrain && !vision && a.hfId.empty() && p.initialCheckpoint.empty(), "weights-needed",
+                  {"initial_checkpoint", "task", "model"},
+                  "Fine-tuning needs weights to start from: give the model an hf_id, or set initial_checkpoint.");
+    f.errorIf(!noWeights && !vision && tokenizer == "model" && a.hfId.empty(), "tokenizer-needed",
+              {"tokenizer", "model"}, "This model has no Hugging Face name, so name a tokenizer for your data.");
+    f.errorIf(!pretrain && p.target == Target::Nemo2 && p.initialCheckpoint.empty() && !a.hfId.empty() &&
+                  p.model->base().empty() && a.family.empty(),
+              "weights-needed", {"target", "initial_checkpoint", "model"},
+              "NeMo imports weights by model class: give the model a family or a base, or set initial_checkpoint.");
+}
+
+void checkRealTraining(const Plan& p, Findings& f) {
+    const bool routed = p.architecture().experts > 0;
+    f.errorIf(routed && p.routing == Routing::ForcedBalance, "forced-balance-on-own-data", {"moe_routing"},
+              "Forced balance replaces the router's choices with random ones, so the model would not learn your data.");
+    f.warnIf(routed && p.routing == Routing::TokenDrop, "benchmark-shortcut", {"moe_routing"},
+             "token-drop throws away your tokens that overflow an expert.");
+    f.warnIf(!p.gradReduceInFp32, "benchmark-shortcut", {"grad_reduce_in_fp32"},
+             "Summing gradients in BF16 loses small updates in real training.");
+    f.warnIf(p.graphsWholeIteration(), "benchmark-shortcut", {"cuda_graphs", "cuda_graph_scope"},
+             "Whole-iteration graphs turn off the NaN check.");
+    f.errorIf(p.quantizedWeights() && !p.distributedOptimizer && !p.fsdp && p.task != Task::Lora,
+              "quantized-weights-need-distributed", {"distributed_optimizer", "quantized_weights"},
+              "Only the distributed optimizer keeps master copies of quantized weights.");
+    f.errorIf(p.startStep >= p.steps, "start-step", {"start_step", "steps"},
+              "The run starts at step {}, but ends at step {}.", p.startStep, p.steps);
+    const long long reach = p.startStep + 1LL * p.chain * p.stepsPerJob.value_or(p.steps);
+    f.warnIf(reach < p.steps && !p.mlperf, "chain-too-short", {"steps_per_job", "chain"},
+             "The chain reaches step {} of {}; submit it again with the same checkpoint_dir to go on.", reach, p.steps);
+    f.errorIf(p.targetLoss && p.evalBatches == 0, "target-loss-needs-validation", {"eval_batches", "target_loss"},
+              "A target loss needs validation, which eval_batches 0 turns off.");
+}
+
+void checkTarget(const Plan& p, Findings& f) {
+    const bool bridge = p.target == Target::Bridge;
+    const Architecture& a = p.architecture();
+    f.errorIf(p.recipe().module.empty(), "no-recipe", {"target", "task", "model"}, "{} has no {} recipe for {}.",
+              bridge ? "Megatron-Bridge 0.6" : "NeMo 2.5", taskNames[size_t(p.task)], p.model->name());
+    f.errorIf(
+        !bridge && !p.recipe().module.empty() &&
+            (a.softmax == Softmax::Learnable || a.expertLatent > 0 || (a.hybrid && (a.experts > 0 || a.mtpLayers > 0))),
+        "no-recipe", {"target", "model"},
+        "Megatron-Core 0.14 cannot build attention sinks, latent experts, or hybrids with experts or MTP.");
+    f.errorIf(a.family != "llama4" && (a.attentionChunk > 0 || a.nopeInterval > 0), "no-recipe", {"model"},
+              "Only a model of the family llama4 can have attention chunks or layers without positions.");
+    f.errorIf(a.family != "gpt_oss" && (a.positions == Positions::Yarn || (a.windowSkip > 0 && !bridge)), "no-recipe",
+              {"model"},
+              "Only a model of the family gpt_oss can have YaRN positions, or in NeMo 2 alternating windows.");
+    f.errorIf(p.mlperf && (bridge || p.task != Task::Pretrain), "mlperf-needs-nemo", {"mlperf", "target", "task"},
+              "MLPerf logging is written for NeMo 2 pre-training only.");
+    f.errorIf(p.nsys && p.profileEnd < p.profileStart, "profile-steps", {"profile_end_step", "profile_start_step"},
+              "Profiling is to end at step {}, before it starts at step {}.", p.profileEnd, p.profileStart);
+    f.errorIf(p.minLearningRate > p.learningRate.value_or(10), "learning-rates", {"min_learning_rate", "learning_rate"},
+              "The final learning rate is above the peak.");
+    f.errorIf(p.warmupSteps >= p.steps && !p.mlperf, "warmup-steps", {"warmup_steps", "steps"},
+              "A warm-up of {} steps does not end within the run's {}.", p.warmupSteps.value_or(0), p.steps);
+    f.errorIf(std::set(p.seeds.begin(), p.seeds.end()).size() < p.seeds.size() || p.seeds.size() > 32, "seeds",
+              {"seeds"}, "Give up to 32 seeds, each once: two runs of one seed would share their checkpoints.");
+    if (p.task != Task::Lora || !p.givenLoraTargets)
+        return;
+    using enum Module;
+    const ModuleSet& targets = *p.givenLoraTargets;
+    f.errorIf(targets.empty() ||
+                  !targets.isWithin({Qkv, Projection, Fc1, Fc2, MambaIn, MambaOut, QueryDown, QueryUp, KvDown, KvUp}) ||
+                  (a.mla && targets.isWithin({Qkv})) ||
+                  (!a.mla && targets.isWithin({QueryDown, QueryUp, KvDown, KvUp})) ||
+                  (!a.hybrid && targets.isWithin({MambaIn, MambaOut})),
+              "lora-targets", {"lora_targets"},
+              "lora_targets must name linear layers that this model has, such as linear_proj; otherwise nothing would "
+              "train.");
+}
+
+/// Every setting either reaches the job or is reported here.
+void reportUnused(const Plan& p, Findings& f) {
+    const auto unused = [&](bool idle, std::initializer_list<const char*> keys, const char* reason) {
+        for (const char* key : idle ? keys : std::initializer_list<const char*>{}) {
+            const Field& field = planTable().at(key);
+            const Json value = field.get(&p);
+            f.warnIf(value != planTable().defaultOf(field) && value != false, "no-effect", {key},
+                     "{} has no effect {}.", key, reason);
+        }
+    };
+    const bool pretrain = p.task == Task::Pretrain;
+    unused(p.architecture().experts == 0, {"moe_routing", "moe_dispatcher", "moe_a2a_overlap"},
+           "on a model without experts");
+    f.warnIf(p.architecture().experts == 0 && !p.permuteFusion, "no-effect", {"moe_permute_fusion"},
+             "moe_permute_fusion has no effect on a model without experts.");
+    unused(p.task != Task::Lora, {"lora_rank", "lora_alpha", "lora_targets"}, "unless the task is lora");
+    unused(p.tp == 1, {"sequence_parallel"}, "at tp = 1");
+    unused(!p.sequenceParallel(), {"tp_comm_overlap"}, "without tensor and sequence parallelism");
+    unused(p.cp == 1, {"cp_comm_type"}, "at cp = 1");
+    unused(p.pp == 1, {"wgrad_deferral_limit", "embedding_in_split", "loss_in_split"}, "at pp = 1");
+    unused(p.pp == 1 && p.layout.isExplicit(), {"pipeline_layout"}, "at pp = 1");
+    f.warnIf(p.fsdp && !p.distributedOptimizer, "no-effect", {"distributed_optimizer"},
+             "FSDP shards the optimizer even with distributed_optimizer off.");
+    unused(!p.cudaGraphs, {"cuda_graph_scope", "cuda_graph_impl"}, "while CUDA graphs are off");
+    unused(!p.fsdp, {"fsdp_keep_transpose_cache"}, "without FSDP");
+    unused(p.precision == Precision::Bf16, {"quantized_weights"}, "in BF16");
+    unused(!p.nsys, {"profile_start_step", "profile_end_step"}, "while nsys is off");
+    unused(p.wandbProject.empty(), {"wandb_name"}, "without a wandb_project");
+    unused(pretrain || p.architecture().visionLayers > 0, {"packed_sequences"},
+           "outside the fine-tuning of text models");
+    unused(!pretrain || p.initialCheckpoint.empty(), {"initial_weights_only"},
+           "unless pre-training starts from an initial_checkpoint");
+    unused(!pretrain || p.isBenchmark(), {"validation_data", "data_split", "index_dir"},
+           "unless you pre-train on your own data");
+    unused(!p.validationData.empty(), {"data_split"}, "beside validation_data");
+    unused(p.isBenchmark(),
+           {"checkpoint_dir", "checkpoint_interval", "chain", "steps_per_job", "start_step", "eval_interval",
+            "eval_batches", "target_loss", "mlperf"},
+           "in a benchmark, which neither saves nor validates; name your own data");
+    unused(!p.stepsPerJob && !p.mlperf && !p.isBenchmark(), {"start_step"}, "without steps_per_job or mlperf");
+}
+
+} // namespace
+
+void checkJob(const Plan& plan, Findings& findings) {
+    checkTarget(plan, findings);
+    if (!plan.recipe().module.empty())
+        checkData(plan, findings);
+    if (!plan.isBenchmark())
+        checkRealTraining(plan, findings);
+    if (findings.wantsAdvice())
+        reportUnused(plan, findings);
+}
+
+} // namespace meshplan

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "model/rules/findings.h"
+#include "model/site/site.h"
+
+namespace meshplan {
+
+/// Everything that the target or the site would refuse, errors first, and what merely costs speed. No fixes yet.
+std::vector<Issue> findIssues(const Plan& plan, const Site& site);
+int countErrors(const Plan& plan, const Site& site);
+
+/// The part of countErrors() that parallel sizes, batches, splits and memory settings can change.
+int countLayoutErrors(const Plan& plan);
+
+// The rules, by subject. Each mirrors the source that its file names.
+void checkSizes(const Plan& plan, Findings& findings);
+void checkStages(const Plan& plan, Findings& findings);
+void checkFeatures(const Plan& plan, Findings& findings);
+void checkJob(const Plan& plan, Findings& findings);
+void checkSite(const Plan& plan, const Site& site, Findings& findings);
+void checkSpeed(const Plan& plan, const Site& site, Findings& findings);
+
+} // namespace meshplan

@@ -1,0 +1,72 @@
+// What the cluster would refuse, and what its links and nodes make slow.
+#include "model/layout/ranks.h"
+#include "model/rules/rules.h"
+#include "model/site/paths.h"
+#include "model/site/timelimit.h"
+
+namespace meshplan {
+
+void checkSite(const Plan& plan, const Site& site, Findings& findings) {
+    const Plan& p = plan;
+    Findings& f = findings;
+    const Profile& cluster = site.profile;
+    f.errorIf(!cluster.gpu.empty() && lowered(cluster.gpu) != p.gpu->id, "cluster-gpu", {"gpu"},
+              "The plan is for the {}, but {} has the {}.", p.gpu->id, cluster.name, cluster.gpu);
+    const bool crowded =
+        f.errorIf(p.ranksPerNode() > cluster.gpusPerNode.value_or(maxGpus), "cluster-gpus-per-node", {"gpus_per_node"},
+                  "The plan puts {} ranks on a node, but the nodes of {} have {} GPUs.", p.ranksPerNode(), cluster.name,
+                  cluster.gpusPerNode.value_or(0));
+    f.errorIf(!crowded && p.nodes() > cluster.maxNodes.value_or(maxGpus), "cluster-nodes", {"gpus"},
+              "{} GPUs are {} nodes, but {} can give a job {}.", p.gpus(), p.nodes(), cluster.name,
+              cluster.maxNodes.value_or(0));
+    for (const DataPath& data : dataPaths(p)) {
+        f.errorIf(data.path.starts_with('~'), "path", {data.key},
+                  "No shell reads {}, so its ~ would stay a ~; write the path in full.", data.key);
+        f.errorIf(
+            mountFor(cluster, data) == "/", "path", {data.key},
+            "The container runtime cannot mount the top folder of '{}'; mount it under another name in the profile.",
+            data.path);
+    }
+    const long long limit = cluster.timeLimit.seconds;
+    if (cluster.maxTime.seconds > 0 && (limit == 0 || limit > cluster.maxTime.seconds))
+        f.errorIf(true, "cluster-time", {},
+                  "The profile's time_limit is above the partition's {}, so the job would wait for ever. Lower it in "
+                  "the profile.",
+                  formatTimeLimit(cluster.maxTime.seconds));
+    f.errorIf(!p.isBenchmark() && limit > 0 && limit <= cluster.signalSeconds, "cluster-time", {},
+              "The profile's time_limit of {} s ends before its signal_seconds of {}, so training would stop at once. "
+              "Change either in the profile.",
+              limit, cluster.signalSeconds);
+}
+
+void checkSpeed(const Plan& plan, const Site& site, Findings& findings) {
+    const Plan& p = plan;
+    Findings& f = findings;
+    const Architecture& a = p.architecture();
+    const int domain = nvlinkRanks(p, site);
+    const auto leaves = [&](Axis axis) { return membersInDomain(axis, domain) < axis.size; };
+    f.warnIf(leaves(axisOf(p, Group::Tp)), "tp-leaves-nvlink", {"tp"},
+             "Tensor groups of {} leave the NVLink domain of {} GPUs, so every layer waits for the network.", p.tp,
+             domain);
+    f.warnIf(a.experts > 0 && leaves({p.etp() * p.ep, 1}), "ep-leaves-nvlink", {"ep", "etp"},
+             "Expert groups of {} x {} = {} leave the NVLink domain of {} GPUs, so tokens cross the network in every "
+             "MoE layer.{}",
+             p.etp(), p.ep, p.etp() * p.ep, domain,
+             p.dispatcher == Dispatcher::HybridEp ? " HybridEP then needs a build with multi-node support." : "");
+    const double idle = (p.pp - 1.0) / (p.pp - 1.0 + 1.0 * p.vp * p.microbatches());
+    f.warnIf(idle > 0.25, "pipeline-bubble", {"vp", "micro_batch", "pp"},
+             "With {} microbatches in {} x {} chunks, each stage idles for {:.0f} % of a step.", p.microbatches(), p.pp,
+             p.vp, 100 * idle);
+    f.warnIf(p.ranksPerNode() < p.gpusPerNode(), "partial-node", {"gpus"},
+             "The job uses {} of the {} GPUs in each node, which leaves {} idle.", p.ranksPerNode(), p.gpusPerNode(),
+             p.nodes() * p.gpusPerNode() - p.gpus());
+    f.warnIf(p.layout.isAuto() && p.pp * p.vp > a.layers + 2, "empty-chunks", {"vp", "pp"},
+             "{} x {} chunks are more than the {} layers can fill.", p.pp, p.vp, a.layers);
+    f.warnIf(p.cudaGraphs && p.graphScope.empty() && p.model->has(Moe) && p.routing != Routing::TokenDrop,
+             "cuda-graphs-with-dropless", {"cuda_graphs"},
+             "Whole MoE layers change shape from step to step unless tokens are dropped, so recording them may fail.");
+    f.warnIf(p.tpCommOverlap && p.task == Task::Lora && p.sequenceParallel() && !p.isFp8(), "lora-overlap-untested",
+             {"tp_comm_overlap"}, "NVIDIA runs LoRA with tensor overlap only in FP8.");
+}
+
+} // namespace meshplan

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "model/runs/run.h"
+#include "model/site/site.h"
+
+struct sqlite3;
+
+namespace meshplan {
+
+/// The runs of this user, in SQLite. Any number of threads and processes may each have a History on the same file.
+/// Failures are InputErrors that name the file.
+class History {
+public:
+    static constexpr int schemaVersion = 1;
+
+    static Path defaultPath();
+    explicit History(Path file = defaultPath());
+
+    [[nodiscard]] const Path& file() const { return m_file; }
+
+    void add(const Run& run);
+    /// Changes a run as one transaction, so that no other process's change is lost. Returns the result.
+    Run change(const std::string& id, const std::function<void(Run&)>& edit);
+
+    /// Newest first.
+    [[nodiscard]] std::vector<Run> all() const;
+    [[nodiscard]] std::vector<Run> watched() const;
+    /// By its id, a unique part of it, or one of its Slurm job ids.
+    [[nodiscard]] Run find(const std::string& name) const;
+
+    /// For each GPU, the median of measured over estimated step time among the latest runs that calibrate this cluster.
+    [[nodiscard]] std::map<std::string, double> timeFactors(const std::string& cluster) const;
+
+private:
+    // NOLINTNEXTLINE(modernize-use-nodiscard): a statement may have no rows
+    std::vector<Json> query(const std::string& sql, const Json& parameters = Json::array()) const;
+    [[nodiscard]] std::vector<Run> select(const std::string& condition, const Json& parameters = Json::array()) const;
+    void store(const char* verb, const Run& run);
+
+    Path m_file;
+    std::unique_ptr<sqlite3, int (*)(sqlite3*)> m_database;
+};
+
+/// The profile with what its finished runs have taught.
+Site calibratedSite(Profile profile);
+
+} // namespace meshplan

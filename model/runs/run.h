@@ -1,0 +1,55 @@
+#pragma once
+
+#include "model/cluster/status.h"
+#include "model/plan/plan.h"
+
+namespace meshplan {
+
+/// One submission, or one imported log.
+struct Run {
+    // States of our own, beside Slurm's.
+    static constexpr const char* submitting = "SUBMITTING";
+    static constexpr const char* notSubmitted = "NOT_SUBMITTED";
+    static constexpr const char* imported = "IMPORTED";
+
+    std::string id; ///< also the tag in its jobs' names
+    long long created = 0;
+    std::string name;
+    std::string cluster;
+    std::string profileText;
+    std::string planText;
+    std::string folder;
+    std::string trial; ///< shared by the runs that were submitted to be compared
+
+    std::string state = submitting;
+    std::string reason;
+    std::vector<JobStatus> jobs;
+    bool finished = false; ///< training reached its end, which COMPLETED alone does not say
+    bool watched = true;   ///< there is still something to learn from the cluster
+
+    std::string gpu;
+    double estimatedSeconds = 0; ///< for a step, without calibration
+    double estimatedBytes = 0;   ///< reserved on the first stage, which is the one that logs
+    double measuredSeconds = 0;
+    double measuredBytes = 0;
+    std::string diagnosis;
+    bool canCalibrate = false;
+    bool calibrates = false;
+
+    [[nodiscard]] Plan plan() const;
+    [[nodiscard]] Profile profile() const;
+    [[nodiscard]] RunLocation location() const { return {id, folder}; }
+    [[nodiscard]] bool isOver() const { return isFinalState(state) || state == notSubmitted || state == imported; }
+    /// The job whose log matters now: the running one, the one that failed, or the last that ran. Null without jobs.
+    [[nodiscard]] const JobStatus* currentJob() const;
+    /// What the state means for the training, in a few words.
+    [[nodiscard]] std::string outcome() const;
+
+    /// Takes in what the cluster reported, where the plan has `seeds` runs to finish.
+    void update(const RunStatus& status, int seeds);
+};
+
+/// The id of the fastest run of each trial in which all runs have ended, by trial.
+std::map<std::string, std::string> trialWinners(const std::vector<Run>& runs);
+
+} // namespace meshplan

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "model/estimate/estimate.h"
+#include "model/search/space.h"
+
+#include <stop_token>
+
+namespace meshplan {
+
+struct SearchOptions {
+    int top = 10;
+    Pins pins;
+    bool exhaustive = false; ///< estimate every valid layout, even those that provably cannot place
+    std::stop_token stop;
+};
+
+struct Candidate {
+    Plan plan;
+    Fit fit = Fit::No;
+    double tokensPerGpuSecond = 0;
+    double peakBytes = 0;
+    double stepSeconds = 0;
+};
+
+struct SearchResult {
+    long long estimated = 0;     ///< layouts that got a full estimate
+    std::vector<Candidate> best; ///< safe fits before tight ones, then fastest first
+};
+
+/// The best layouts for the plan's model, GPUs, precision, sequence length and global batch. Of the layouts that differ
+/// only in vp, split and recompute, only the best is listed.
+SearchResult search(const Plan& plan, const Site& site, const SearchOptions& options);
+
+/// The best layout at each GPU count: the fewest on which anything fits, and each power of two in nodes from there on.
+SearchResult searchScaling(const Plan& plan, const Site& site, const SearchOptions& options);
+
+/// What a layout has besides its sizes: FSDP, recompute and the kind of split.
+std::string describeExtras(const Plan& plan);
+
+} // namespace meshplan

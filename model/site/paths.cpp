@@ -1,0 +1,75 @@
+#include "model/site/paths.h"
+
+#include <fmt/format.h>
+
+namespace meshplan {
+namespace {
+
+std::optional<std::string> mountedSource(const Profile& profile, const std::string& path) {
+    std::optional<std::string> source;
+    size_t longest = 0;
+    for (const std::string& mount : profile.runtime == Runtime::None ? Strings() : profile.mounts) {
+        const Strings parts = split(mount, ':');
+        std::string target = parts[std::min<size_t>(1, parts.size() - 1)];
+        target.erase(target.find_last_not_of('/') + 1);
+        if ((path + "/").starts_with(target + "/") && target.size() >= longest) {
+            longest = target.size();
+            source = parts[0] + path.substr(target.size());
+        }
+    }
+    return source;
+}
+
+} // namespace
+
+std::vector<DataPath> dataPaths(const Plan& plan) {
+    std::vector<DataPath> paths;
+    const auto add = [&](const char* key, const std::string& path, bool written = false, bool isPrefix = false) {
+        if (!path.empty())
+            paths.push_back({key, path, written, isPrefix});
+    };
+    const bool pretrain = plan.task == Task::Pretrain;
+    if (!plan.isBenchmark()) {
+        for (const auto& [key, blend] : {std::pair{"data", &plan.givenData}, {"validation_data", &plan.validationData}})
+            for (const std::string& item : *blend)
+                if (!toNumber<double>(item) && (pretrain || blend == &plan.givenData))
+                    add(key, item, false, pretrain);
+        add("checkpoint_dir", plan.checkpointDir, true);
+        add("index_dir", pretrain ? plan.indexDir : "", true);
+    }
+    add("initial_checkpoint", plan.initialCheckpoint);
+    add("nccl_config", plan.ncclConfig);
+    // These two are Hugging Face names unless they look like paths.
+    for (const auto& [key, name] :
+         {std::pair{"tokenizer", plan.givenTokenizer.value_or("")}, {"model", plan.architecture().hfId}})
+        if (name.starts_with('/') || name.starts_with('~'))
+            add(key, name);
+    return paths;
+}
+
+std::string hostPath(const Profile& profile, const std::string& path) {
+    return mountedSource(profile, path).value_or(path);
+}
+
+std::string mountFor(const Profile& profile, const DataPath& data) {
+    if (profile.runtime == Runtime::None || !data.path.starts_with('/') || mountedSource(profile, data.path))
+        return "";
+    Path folder = data.isPrefix ? Path(data.path).parent_path() : Path(data.path);
+    // A mount cannot name such a folder, but can name one above it.
+    while (matches(folder.string(), profile.runtime == Runtime::Pyxis ? R"([\x00- ,:])" : R"([\x00-\x1f,:"])"))
+        folder = folder.parent_path();
+    return folder.string();
+}
+
+std::pair<std::string, std::string> checkpointNote(const Plan& plan, const Profile& profile) {
+    if (plan.isBenchmark() || plan.checkpointDir.empty())
+        return {};
+    return {hostPath(profile, plan.checkpointDir) + "/sizes.txt",
+            fmt::format("tp {}, pp {}, vp {}, ep {}, etp {}", plan.tp, plan.pp, plan.vp, plan.ep, plan.etp())};
+}
+
+std::string shellPath(const std::string& path) {
+    return path.starts_with("~/") ? "\"$HOME\"" + shellQuoted(path.substr(1)) : shellQuoted(path);
+}
+
+} // namespace meshplan

@@ -1,0 +1,87 @@
+#pragma once
+
+#include "model/base/table.h"
+
+namespace meshplan {
+
+enum class TransportKind : std::uint8_t { Libssh, Openssh, Local };
+enum class Runtime : std::uint8_t { Pyxis, Apptainer, None };
+enum class GpuRequest : std::uint8_t { GpusPerNode, Gres, None };
+
+struct TimeLimit {
+    long long seconds = 0; ///< 0 is no limit
+};
+
+/// How to reach a cluster and what its jobs look like. profileTable() declares each member.
+struct Profile {
+    std::string name; ///< from its file
+
+    int version = 1;
+    TransportKind transport = TransportKind::Libssh;
+    std::string host;
+    std::string user;
+    std::optional<int> port;
+    std::string identityFile;
+    std::string knownHosts;
+    std::string jumpHost;
+    std::string sshConfig;
+
+    std::string jobDir = "~/meshplan";
+    std::string account;
+    std::string partition;
+    std::string qos;
+    TimeLimit timeLimit{1800};
+    GpuRequest gpuRequest = GpuRequest::GpusPerNode;
+    std::string gpuType;
+    bool exclusive = true;
+    std::optional<bool> segments;
+    int signalSeconds = 300;
+    Strings directives;
+
+    Runtime runtime = Runtime::Pyxis;
+    std::string image;
+    Strings mounts;
+    TextMap env;
+    Strings setup;
+    Strings recipeLines;
+    std::string python = "python";
+    std::string mpi;
+    std::string cacheDir;
+    std::string secretsFile = "~/.config/meshplan/secrets";
+    bool offline = false;
+    bool numaBinding = true;
+    bool vboost = false;
+
+    std::string gpu;
+    std::optional<int> gpusPerNode;
+    std::optional<int> maxNodes;
+    TimeLimit maxTime;
+    std::string slurmVersion;
+    std::optional<double> networkGbitPerSecond;
+    std::optional<int> nvlinkDomain;
+    std::optional<double> pricePerGpuHour;
+    bool standIn = false;
+
+    /// Whether this Slurm takes --segment, which came with 24.05.
+    [[nodiscard]] bool takesSegments() const {
+        return segments.value_or(slurmVersion.empty() || slurmVersion >= "24.05");
+    }
+};
+
+const Table<Profile>& profileTable();
+
+/// Throws an InputError for what no job could carry, and for secrets.
+void validate(const Profile& profile);
+
+Profile parseProfile(const Document& document, const std::string& name);
+Profile readProfile(const Path& path);
+std::string profileText(const Profile& profile);
+void writeProfile(const Path& path, const Profile& profile);
+
+/// Named profiles live in the user's clusters/ folder.
+Path profilePath(const std::string& nameOrFile);
+/// Throws an InputError if the name is taken or cannot be a file's.
+Path newProfilePath(const std::string& name);
+std::vector<Path> namedProfiles();
+
+} // namespace meshplan

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "model/plan/plan.h"
+#include "model/site/profile.h"
+
+namespace meshplan {
+
+/// Where a plan is to run. The default stands for NVIDIA's reference system of the plan's GPU.
+struct Site {
+    Profile profile;
+    /// Measured over estimated step time on this cluster, by GPU id.
+    std::map<std::string, double> timeFactors;
+
+    /// How many neighbouring ranks of this plan NVLink can join.
+    [[nodiscard]] int nvlinkDomain(const Plan& plan) const {
+        const bool racks = plan.gpu->isRackScale() || profile.nvlinkDomain > plan.gpusPerNode();
+        return std::min(profile.nvlinkDomain.value_or(racks ? plan.gpu->nvlinkDomain : maxGpus),
+                        racks ? maxGpus : plan.ranksPerNode());
+    }
+};
+
+} // namespace meshplan

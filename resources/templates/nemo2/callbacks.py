@@ -1,0 +1,59 @@
+"""Holds a NeMo 2 run to its plan: checks it at the start, and ends it where the plan says."""
+
+from typing import Any
+
+import torch
+from job import Expectations, megatron_sizes
+from lightning.pytorch import Callback, LightningModule, Trainer
+from nemo.lightning.io import IOMixin
+
+
+def validation_loss(trainer: Trainer) -> float:
+    """The last validation loss, on every rank; only the last pipeline stage has it by itself."""
+    loss = torch.tensor(
+        float(trainer.callback_metrics.get("val_loss", 0.0)),
+        device=trainer.strategy.root_device,
+    )
+    torch.distributed.broadcast(loss, src=torch.distributed.get_world_size() - 1)
+    return float(loss)
+
+
+class Watch(Callback, IOMixin):
+    def __init__(self, **plan: Any) -> None:
+        self.plan = Expectations(**plan)
+        self.plan.check_versions("nemo-toolkit", "2.5", "0.14")
+        self.stop_step = self.plan.last_step
+        self.reached = False
+
+    def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
+        config = getattr(module.config, "language_transformer_config", module.config)
+        found = megatron_sizes() | {
+            "vp": config.virtual_pipeline_model_parallel_size or 1,
+            "seq_len": trainer.datamodule.seq_length,
+            "layers": config.num_layers,
+        }
+        self.plan.check_sizes(found, config.vocab_size, trainer.datamodule.tokenizer.vocab_size)
+        self.stop_step = self.plan.stop_after(trainer.global_step)
+
+    def on_train_batch_start(self, *_: Any, **__: Any) -> None:
+        self.plan.start_timing()
+
+    def on_train_batch_end(self, trainer: Trainer, *_: Any, **__: Any) -> None:
+        self.plan.stop_timing()
+        if trainer.global_step >= self.stop_step:
+            trainer.should_stop = True
+            # Lightning validates whenever it stops early.
+            if trainer.global_step % trainer.val_check_interval != 0:
+                trainer.limit_val_batches = 0
+
+    def on_validation_end(self, trainer: Trainer, module: LightningModule) -> None:
+        if self.plan.target_loss is not None and self.plan.is_reached(validation_loss(trainer)):
+            self.reached = trainer.should_stop = True
+
+    def on_train_end(self, trainer: Trainer, module: LightningModule) -> None:
+        # NeMo skips its final save when the run ends on a validation step.
+        saver = trainer.checkpoint_callback
+        if saver is not None and trainer.global_step > saver._last_global_step_saved:
+            saver._save_last_checkpoint(trainer, saver._monitor_candidates(trainer))
+        if self.reached or trainer.global_step >= self.plan.last_step:
+            self.plan.finish()

@@ -1,0 +1,55 @@
+#!/bin/bash
+# Queues this folder's jobs, all or none: ./submit.sh [TAG]
+# Prints "STEP JOB_ID" for each. The logs go to runs/TAG, and a tag works only once.
+set -u
+cd "$(dirname "$0")" || exit 1
+if [[ $PWD == *[%\\]* ]]; then
+    echo "Slurm would rewrite the % or \\ in this folder's path; move the folder." >&2
+    exit 1
+fi
+tag=${1:-run-$(date +%Y%m%d-%H%M%S)-$$}
+run=runs/$tag
+mkdir -p runs && mkdir "$run" || exit 1
+unset {{overriding}} # these would override the scripts' directives
+jobs=()
+after={{after}}
+
+give_up() {
+    ln -s abandoned "$run/outcome" 2>/dev/null
+    ((${#jobs[@]} == 0)) || scancel "${jobs[@]}"
+    exit 1
+}
+
+# queue STEP SCRIPT [SEED]: adds a job behind the last one, held until all are in.
+queue() {
+    local name=$tag-$1 id attempt
+    local options=(--parsable --hold --job-name="$name" --chdir="$PWD" --output="$run/$1.log")
+    [[ -z $after ]] || options+=(--dependency="afterok:$after" --kill-on-invalid-dep=yes)
+    id=$(sbatch "${options[@]}" "$2" "$run" ${3:+"$3"} 2>"$run/sbatch.err" | grep -Eo '^[0-9]+(;|$)' | tail -n 1)
+    cat "$run/sbatch.err" >&2
+    # An sbatch that failed may still have queued the job, so look for it; never send it twice.
+    for attempt in 1 2 3 4; do
+        [[ $id ]] || id=$(squeue --me --noheader --states=all --name="$name" --format=%i 2>/dev/null | head -n 1)
+        if [[ $id ]] || ! grep -Eqi 'timed out|zero bytes' "$run/sbatch.err"; then
+            break
+        fi
+        sleep "$attempt"
+    done
+    [[ $id ]] || give_up
+    after=${id%;}
+    jobs+=("$after")
+    echo "$1 $after" >>"$run/jobs" || give_up
+}
+
+{{#calls}}
+{{.}}
+{{/calls}}
+
+# Whoever makes this link first decides: this script, or someone who has given up waiting for it.
+ln -s submitted "$run/outcome" || give_up
+cat "$run/jobs"
+if scontrol release "$(IFS=,; echo "${jobs[*]}")"; then
+    touch "$run/released"
+else
+    echo "The jobs are queued but still held. Let them go with: scontrol release ${jobs[*]}" >&2
+fi
