@@ -1,0 +1,72 @@
+#pragma once
+
+#include "model/rules/findings.h"
+#include "model/runs/history.h"
+#include "ui/cluster/logins.h"
+#include "ui/parts/latestjob.h"
+
+#include <QDeadlineTimer>
+#include <QTimer>
+
+namespace meshplan::ui {
+
+/// The history as the window sees it, kept up to date by gentle polls. Nothing here waits for a disk or a network.
+class RunStore : public QObject {
+    Q_OBJECT
+
+public:
+    RunStore(Logins& logins, QObject* parent);
+    ~RunStore() override;
+
+    /// Newest first.
+    [[nodiscard]] const std::vector<Run>& runs() const { return m_view.runs; }
+    [[nodiscard]] Site siteOf(const Profile& profile) const;
+    [[nodiscard]] bool isSubmitting() const { return m_submitting; }
+    /// Why some states may be out of date; empty if none is.
+    [[nodiscard]] QString trouble() const;
+    [[nodiscard]] Logins& logins() { return m_logins; }
+
+    /// As a trial, the plans become short benchmarks.
+    void submit(const std::vector<Plan>& plans, const Site& site, bool trial);
+    void cancel(const Run& run);
+    /// Asks every cluster now, and may ask the user to log in.
+    void refreshNow() { poll(true); }
+    /// Changes the history in the background.
+    void write(const std::function<void(History&)>& change);
+
+signals:
+    void changed();
+    void submitted(const std::string& id);
+    void notice(const QString& text, meshplan::Severity severity);
+
+private:
+    struct Watch {
+        Profile profile;
+        std::vector<Run> runs;
+    };
+    struct View {
+        std::vector<Run> runs;
+        std::map<std::string, Watch> watches;                             ///< by login
+        std::map<std::string, std::map<std::string, double>> timeFactors; ///< by cluster
+    };
+    struct Pace {
+        QDeadlineTimer next;
+        int round = 0;
+        bool busy = false;
+        QString trouble;
+    };
+
+    void reload();
+    void poll(bool asked);
+    void polled(const std::string& login, const QString& trouble);
+
+    Logins& m_logins;
+    View m_view;
+    std::map<std::string, Pace> m_paces;
+    bool m_submitting = false;
+    QTimer m_timer;
+    LatestJob m_loading;
+    QThreadPool m_writing;
+};
+
+} // namespace meshplan::ui

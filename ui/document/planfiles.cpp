@@ -1,0 +1,158 @@
+#include "ui/document/planfiles.h"
+
+#include "model/base/errors.h"
+#include "model/base/yaml.h"
+#include "model/catalog/huggingface.h"
+#include "model/plan/planfile.h"
+#include "ui/parts/strings.h"
+
+#include <QFileDialog>
+#include <QMessageBox>
+#include <QUuid>
+
+namespace meshplan::ui {
+
+namespace {
+
+Path draftFolder() {
+    return dataFolder() / "unsaved";
+}
+
+QString lockName(const Path& draft) {
+    return qs(draft.string() + ".lock");
+}
+
+} // namespace
+
+PlanFiles::PlanFiles(PlanDocument& document, QWidget* window)
+    : m_document(document), m_window(window),
+      m_draft(draftFolder() / (QUuid::createUuid().toString(QUuid::Id128).toStdString() + ".yaml")),
+      m_draftLock(lockName(m_draft)) {
+    m_draftTimer.setSingleShot(true);
+    m_draftTimer.setInterval(300);
+    connect(&m_draftTimer, &QTimer::timeout, this, &PlanFiles::keepDraft);
+    connect(&document, &PlanDocument::changed, &m_draftTimer, qOverload<>(&QTimer::start));
+    connect(&m_drafting, &LatestJob::failed, this, [this](const QString& message) {
+        emit m_document.notice(tr("Unsaved work would not survive a crash: %1").arg(message), Severity::Warning);
+    });
+}
+
+PlanFiles::~PlanFiles() {
+    m_drafting.finish();
+    QFile::remove(m_draft);
+}
+
+template <typename Work>
+bool PlanFiles::attempt(Work work) {
+    try {
+        work();
+        return true;
+    } catch (const InputError& error) {
+        emit m_document.notice(error.what(), Severity::Error);
+        return false;
+    }
+}
+
+void PlanFiles::show(const Plan& plan, const Path& path) {
+    m_path = path;
+    m_document.reset(plan);
+    emit m_document.notice({}, Severity::Note);
+    emit pathChanged();
+}
+
+void PlanFiles::open(const Path& path) {
+    attempt([&] {
+        if (QFileInfo(path).isDir() || isHuggingFaceConfig(readYamlMap(path).value)) {
+            m_document.apply({.set = {{"model", {{"hf_config", path.string()}}}}});
+            const Model& model = *m_document.plan().model;
+            emit m_document.notice(
+                qformat("Imported {}, with {} parameters.", model.name(), abbreviated(model.parameters())),
+                Severity::Note);
+        } else if (const Plan plan = readPlan(path); letGo()) {
+            show(plan, path);
+        }
+    });
+}
+
+void PlanFiles::askToOpen() {
+    const QString name = QFileDialog::getOpenFileName(m_window, tr("Open a plan"), qs(m_path.string()),
+                                                      tr("Plans (*.yaml *.yml *.meshplan *.json);;All files (*)"));
+    if (!name.isEmpty())
+        open(name.toStdString());
+}
+
+void PlanFiles::askToImportModel() {
+    const QString name = QFileDialog::getOpenFileName(m_window, tr("Import a Hugging Face model"), {},
+                                                      tr("Model configs (*.json);;All files (*)"));
+    if (!name.isEmpty())
+        open(name.toStdString());
+}
+
+bool PlanFiles::start(const Plan& plan) {
+    if (!letGo())
+        return false;
+    show(plan, {});
+    return true;
+}
+
+bool PlanFiles::saveTo(const Path& path) {
+    return attempt([&] {
+        writePlan(path, m_document.plan());
+        m_path = path;
+        m_document.endEdit();
+        m_document.undoStack().setClean();
+        keepDraft();
+        emit pathChanged();
+    });
+}
+
+bool PlanFiles::save() {
+    return m_path.empty() ? saveAs() : saveTo(m_path);
+}
+
+bool PlanFiles::saveAs() {
+    QFileDialog dialog(m_window, tr("Save the plan"), m_path.empty() ? "plan.yaml" : qs(m_path.string()),
+                       tr("Plans (*.yaml *.yml *.meshplan *.json)"));
+    dialog.setAcceptMode(QFileDialog::AcceptSave);
+    dialog.setDefaultSuffix("yaml");
+    return dialog.exec() == QDialog::Accepted && saveTo(dialog.selectedFiles().front().toStdString());
+}
+
+bool PlanFiles::letGo() {
+    if (m_document.undoStack().isClean())
+        return true;
+    const auto answer =
+        QMessageBox::question(m_window, "meshplan", tr("Save the changes to this plan?"),
+                              QMessageBox::Save | QMessageBox::Discard | QMessageBox::Cancel, QMessageBox::Save);
+    return answer == QMessageBox::Discard || (answer == QMessageBox::Save && save());
+}
+
+void PlanFiles::keepDraft() {
+    const std::string text = m_document.undoStack().isClean() ? "" : planText(m_document.plan());
+    m_drafting.start(
+        [this, text](const std::stop_token&) { // writing waits for the disk
+            if (text.empty())
+                return QFile::remove(m_draft);
+            makeFolder(draftFolder());
+            m_draftLock.tryLock();
+            writeAtomically(m_draft, text);
+            return true;
+        },
+        [](bool) {});
+}
+
+void PlanFiles::recover() {
+    for (const Path& draft : filesIn(draftFolder())) {
+        QLockFile owner(lockName(draft));
+        owner.setStaleLockTime(0); // stale only once its process is gone
+        if (draft.extension() != ".yaml" || !owner.tryLock() || !attempt([&] { show(readPlan(draft), {}); }))
+            continue;
+        m_document.undoStack().resetClean();
+        m_draftLock.tryLock();
+        QFile::rename(draft, m_draft);
+        emit m_document.notice(tr("This is the unsaved plan of a window that did not close properly."), Severity::Note);
+        return;
+    }
+}
+
+} // namespace meshplan::ui

@@ -1,0 +1,55 @@
+#include "ui/exports.h"
+
+#include "model/base/errors.h"
+#include "model/job/job.h"
+#include "ui/parts/picture.h"
+#include "ui/parts/strings.h"
+#include "ui/parts/tableview.h"
+
+#include <QFileDialog>
+
+namespace meshplan::ui {
+
+namespace {
+
+void write(PlanDocument& document, const QString& name, const std::function<void(const Path&)>& writer) {
+    if (name.isEmpty())
+        return;
+    try {
+        writer(name.toStdString());
+        emit document.notice(QObject::tr("Exported to %1").arg(name), Severity::Note);
+    } catch (const InputError& error) {
+        emit document.notice(error.what(), Severity::Error);
+    }
+}
+
+/// A name typed without an ending gets that of the chosen filter.
+QString askForName(Page& page, const QStringList& filters) {
+    QFileDialog dialog(&page, QObject::tr("Export"), page.objectName().toLower(), filters.join(";;"));
+    const auto takeEnding = [&](const QString& filter) { dialog.setDefaultSuffix(filter.right(4).left(3)); };
+    dialog.setAcceptMode(QFileDialog::AcceptSave);
+    takeEnding(filters.front());
+    QObject::connect(&dialog, &QFileDialog::filterSelected, takeEnding);
+    return dialog.exec() == QDialog::Accepted ? dialog.selectedFiles().front() : QString();
+}
+
+} // namespace
+
+void exportJobFolder(QWidget* window, PlanDocument& document) {
+    if (!document.verdict().valid)
+        return emit document.notice(QObject::tr("This job would not start. Mend its errors first."), Severity::Error);
+    write(document, QFileDialog::getExistingDirectory(window, QObject::tr("Export the job to a folder")),
+          [&](const Path& folder) { exportJob(renderJob(document.plan(), document.site()), folder); });
+}
+
+void exportPicture(Page& page, PlanDocument& document) {
+    write(document, askForName(page, {"PNG (*.png)", "SVG (*.svg)", "PDF (*.pdf)"}),
+          [&](const Path& path) { savePicture(*page.picture(), path); });
+}
+
+void exportTable(Page& page, PlanDocument& document) {
+    write(document, askForName(page, {"CSV (*.csv)"}),
+          [&](const Path& path) { writeAtomically(path, toCsvText(page.table()->csvRows())); });
+}
+
+} // namespace meshplan::ui

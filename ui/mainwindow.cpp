@@ -1,0 +1,233 @@
+#include "ui/mainwindow.h"
+
+#include "model/advise/recommend.h"
+#include "model/catalog/catalog.h"
+#include "ui/cluster/clusterpicker.h"
+#include "ui/exports.h"
+#include "ui/form/planform.h"
+#include "ui/pages/comparepage.h"
+#include "ui/pages/jobpage.h"
+#include "ui/pages/layoutpage.h"
+#include "ui/pages/memorypage.h"
+#include "ui/pages/pipelinepage.h"
+#include "ui/pages/runspage.h"
+#include "ui/pages/searchpage.h"
+#include "ui/parts/banner.h"
+#include "ui/parts/issuelist.h"
+#include "ui/parts/strings.h"
+#include "ui/parts/widgets.h"
+#include "ui/verdictstrip.h"
+
+#include <QApplication>
+#include <QDropEvent>
+#include <QMimeData>
+#include <QSettings>
+#include <QStatusBar>
+#include <QTabWidget>
+
+#include <fmt/ranges.h>
+
+namespace meshplan::ui {
+
+namespace {
+
+PlanDocument firstDocument() {
+    const Recommendation first = recommend({{"model", "llama3-70b"}, {"gpu", "h100"}});
+    return PlanDocument(first.plan, first.preset);
+}
+
+} // namespace
+
+MainWindow::MainWindow(const Start& start)
+    : m_document(firstDocument()), m_files(m_document, this), m_logins(this), m_runs(m_logins, this),
+      m_form(new PlanForm(m_document)), m_clusters(new ClusterPicker(m_logins)), m_banner(new Banner),
+      m_tabs(new QTabWidget), m_issues(new IssueList("issues")),
+      m_submit(button("submit", tr("Submit"), this, [this] { submit({m_document.plan()}, false); })) {
+    for (const QString& name :
+         {tr("Memory"), tr("Layout"), tr("Pipeline"), tr("Search"), tr("Compare"), tr("Job"), tr("Runs")})
+        m_tabs->addTab(new QWidget, name);
+    m_tabs->setObjectName("pages");
+    QWidget* answer =
+        column({new VerdictStrip(m_document), m_banner, splitter(Qt::Vertical, m_tabs, m_issues, 112)}, 2);
+    auto* halves = new QSplitter;
+    halves->addWidget(m_form);
+    halves->addWidget(answer);
+    halves->setStretchFactor(1, 1);
+    halves->setChildrenCollapsible(false);
+    halves->setSizes({fontMetrics().horizontalAdvance('0') * 46, 900});
+    halves->setContentsMargins(0, 0, 4, 0);
+    setCentralWidget(halves);
+    setAcceptDrops(true);
+    statusBar()->setSizeGripEnabled(false);
+    resize(1280, 720);
+    restoreGeometry(QSettings().value("geometry").toByteArray());
+    makeMenus();
+    makeToolBar();
+    connectParts();
+
+    Strings news = catalog().problems();
+    news.insert(news.end(), presets().problems().begin(), presets().problems().end());
+    news.push_back(start.notice.toStdString());
+    if (start.plan.empty())
+        m_files.recover();
+    else
+        m_files.open(start.plan);
+    if (start.cluster.empty())
+        m_clusters->restore();
+    else
+        m_clusters->choose(profilePath(start.cluster));
+    if (const QString text = qformat("{}", fmt::join(news, "\n")).trimmed(); !text.isEmpty() && m_banner->isHidden())
+        m_banner->tell(text, Severity::Warning);
+    page(Memory);
+    showTitle();
+    m_tabs->setFocus();
+}
+
+MainWindow::~MainWindow() {
+    // The widgets refer to our members, which would otherwise go first.
+    disconnect(qApp, nullptr, this, nullptr);
+    m_document.disconnect();
+    m_document.undoStack().disconnect();
+    m_tabs->disconnect(this);
+    qDeleteAll(findChildren<QDialog*>(Qt::FindDirectChildrenOnly));
+    delete takeCentralWidget();
+}
+
+void MainWindow::connectParts() {
+    connect(&m_document, &PlanDocument::changed, this, &MainWindow::showIssues);
+    connect(&m_document, &PlanDocument::fixesFound, this, &MainWindow::showIssues);
+    connect(&m_document, &PlanDocument::changed, this, &MainWindow::showSubmit);
+    connect(m_form, &FieldForm::refusalChanged, this, &MainWindow::showSubmit);
+    connect(&m_document, &PlanDocument::changed, this, &MainWindow::showTitle);
+    connect(&m_files, &PlanFiles::pathChanged, this, &MainWindow::showTitle);
+    connect(&m_document.undoStack(), &QUndoStack::cleanChanged, this,
+            [this](bool clean) { setWindowModified(!clean); });
+    connect(&m_document, &PlanDocument::notice, m_banner, &Banner::tell);
+    connect(&m_runs, &RunStore::notice, m_banner, &Banner::tell);
+    connect(m_clusters, &ClusterPicker::notice, m_banner, &Banner::tell);
+    connect(m_clusters, &ClusterPicker::chosen, this, [this] { takeSite(true); });
+    connect(&m_runs, &RunStore::changed, this, [this] { takeSite(false); });
+    connect(&m_runs, &RunStore::submitted, this, [this](const std::string& id) {
+        m_tabs->setCurrentIndex(Runs);
+        dynamic_cast<RunsPage&>(page(Runs)).select(id);
+    });
+    connect(m_issues, &IssueList::fixChosen, this,
+            [this](const Fix& fix) { fix.set.is_null() ? m_document.recommend() : m_document.apply(fix); });
+    connect(m_issues, &IssueList::fieldWanted, m_form, &FieldForm::reveal);
+    connect(m_tabs, &QTabWidget::currentChanged, this, [this](int tab) {
+        page(tab);
+        m_issues->setVisible(tab != Runs);
+    });
+    connect(qApp, &QApplication::focusChanged, this, [this](QWidget*, QWidget* now) {
+        statusBar()->showMessage(now != nullptr ? now->accessibleDescription() : QString());
+    });
+}
+
+Page* MainWindow::makePage(Tab tab) {
+    switch (tab) {
+    case Memory: return new MemoryPage(m_document);
+    case Layout: return new LayoutPage(m_document);
+    case Pipeline: return new PipelinePage(m_document);
+    case Compare: return new ComparePage(m_document);
+    case Search: {
+        auto* search = new SearchPage(m_document);
+        connect(search, &SearchPage::trialWanted, this,
+                [this](const std::vector<Plan>& plans) { submit(plans, true); });
+        return search;
+    }
+    case Job: {
+        auto* job = new JobPage(m_document);
+        connect(job, &JobPage::exportWanted, this, [this] { exportJobFolder(this, m_document); });
+        return job;
+    }
+    case Runs: break;
+    }
+    auto* runs = new RunsPage(m_document, m_runs);
+    connect(runs, &RunsPage::planWanted, this, [this](const Plan& plan, const Fix& fix) {
+        if (!m_files.start(plan))
+            return;
+        m_document.apply(fix);
+        m_tabs->setCurrentIndex(Memory);
+    });
+    return runs;
+}
+
+Page& MainWindow::page(int tab) {
+    QWidget* holder = m_tabs->widget(tab);
+    if (holder->layout() == nullptr) {
+        Page* made = makePage(Tab(tab));
+        made->setObjectName(m_tabs->tabText(tab));
+        fillWith(holder, made, 0);
+        made->show();
+    }
+    return *holder->findChild<Page*>();
+}
+
+void MainWindow::showIssues() {
+    std::vector<Issue> issues = m_document.verdict().issues;
+    const Plan& plan = m_document.plan();
+    // Picking a model changes nothing else, so the plan that suits it is offered instead.
+    if (m_document.hasOutgrownPreset())
+        issues.insert(issues.begin(),
+                      {.severity = Severity::Note,
+                       .message = "The other settings were made for another model, task, framework, GPU or precision.",
+                       .fixes = {{"Use the recommended plan"}}});
+    m_issues->setIssues(issues, qformat("No problems: {} would start this plan, and it fits.",
+                                        plan.target == Target::Nemo2 ? "NeMo 2" : "Megatron-Bridge"));
+}
+
+void MainWindow::showTitle() {
+    setWindowTitle(qs(m_files.path().empty() ? m_document.plan().name() : m_files.path().filename().string())
+                       .replace("[*]", "[*][*]") +
+                   "[*] – meshplan");
+}
+
+void MainWindow::showSubmit() {
+    QString obstacle = m_form->refusal();
+    if (!m_document.verdict().valid)
+        obstacle = tr("This job would not start. Mend its errors first.");
+    if (m_runs.isSubmitting())
+        obstacle = tr("A submission is under way.");
+    m_submit->setEnabled(obstacle.isEmpty());
+    m_submit->setToolTip(asRichText(
+        obstacle.isEmpty() ? tr("Check the job against the cluster, upload it and queue it (Ctrl+Enter).") : obstacle));
+}
+
+void MainWindow::takeSite(bool always) {
+    if (Site site = m_runs.siteOf(m_clusters->profile()); always || site.timeFactors != m_document.site().timeFactors)
+        m_document.setSite(std::move(site));
+    showSubmit();
+}
+
+void MainWindow::submit(const std::vector<Plan>& plans, bool trial) {
+    if (!m_clusters->hasCluster())
+        return m_banner->tell(tr("Choose a cluster first, or add one with New cluster in the list beside Submit."),
+                              Severity::Warning);
+    const Verdict& verdict = m_document.verdict();
+    if (!trial && verdict.estimate && verdict.overflows() &&
+        !confirm(
+            this,
+            qformat("{}. The job would wait in the queue and then run out of memory.", describeFit(*verdict.estimate)),
+            tr("Submit anyway")))
+        return;
+    if (!m_runs.isSubmitting())
+        m_runs.submit(plans, m_document.site(), trial);
+}
+
+void MainWindow::closeEvent(QCloseEvent* event) {
+    event->setAccepted(m_files.letGo());
+    QSettings().setValue("geometry", saveGeometry());
+}
+
+void MainWindow::dragEnterEvent(QDragEnterEvent* event) {
+    if (event->mimeData()->urls().value(0).isLocalFile())
+        event->acceptProposedAction();
+}
+
+void MainWindow::dropEvent(QDropEvent* event) {
+    // Later, so that a question does not hold up the program that the file came from.
+    QTimer::singleShot(
+        0, this, [this, name = event->mimeData()->urls().value(0).toLocalFile()] { m_files.open(name.toStdString()); });
+}
+
+} // namespace meshplan::ui

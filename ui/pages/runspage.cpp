@@ -1,0 +1,170 @@
+#include "ui/pages/runspage.h"
+
+#include "model/base/errors.h"
+#include "model/runs/diagnosis.h"
+#include "model/runs/tracker.h"
+#include "ui/pages/runlog.h"
+#include "ui/parts/issuelist.h"
+#include "ui/parts/strings.h"
+#include "ui/parts/tableview.h"
+#include "ui/parts/theme.h"
+#include "ui/parts/widgets.h"
+
+#include <QCheckBox>
+#include <QDateTime>
+#include <QFileDialog>
+
+namespace meshplan::ui {
+
+namespace {
+
+std::vector<Cell> cellsOf(const Run& run, bool winner) {
+    const bool good = run.finished && run.state == "COMPLETED";
+    const bool neutral =
+        !run.isOver() || run.state == "COMPLETED" || run.state == "CANCELLED" || run.state == Run::imported;
+    const auto seconds = [](double value) { return value > 0 ? numberCell(value, 2) : Cell{.number = 0}; };
+    const std::string jobs = run.jobs.empty()
+                                 ? ""
+                                 : fmt::format("{}{}", run.jobs.front().id,
+                                               run.jobs.size() > 1 ? fmt::format(" +{}", run.jobs.size() - 1) : "");
+    return {
+        {.text = qs(run.name), .tip = qformat("{}\n{}\n{}", run.name, run.id, run.folder)},
+        {qs(run.cluster)},
+        {qs(jobs)},
+        {.text = qs(run.state),
+         .ink = good      ? fitColor(Fit::Yes)
+                : neutral ? QColor()
+                          : fitColor(Fit::No)},
+        seconds(run.measuredSeconds),
+        seconds(run.estimatedSeconds),
+        {qs((winner ? "the fastest of its trial; " : "") + run.outcome() + (run.calibrates ? "; calibrates" : ""))}};
+}
+
+} // namespace
+
+RunsPage::RunsPage(PlanDocument& document, RunStore& store)
+    : Page(document), m_store(store),
+      m_table(new TableView(
+          "runs", {tr("Run"), tr("Cluster"), tr("Job"), tr("State"), tr("s a step"), tr("Estimated"), tr("Outcome")},
+          false)),
+      m_cancel(button("cancel run", tr("Cancel the run"), this,
+                      [this] {
+                          const Run run = *chosen();
+                          if (confirm(this,
+                                      qformat("Cancel {} and its {}?", run.name, counted(std::ssize(run.jobs), "job")),
+                                      tr("Cancel the run")))
+                              m_store.cancel(run);
+                      })),
+      m_reopen(button("reopen", tr("Open its plan"), this, [this] { reopen({.set = Json::object()}); })),
+      m_calibrates(new QCheckBox(tr("Calibrates estimates"))), m_trouble(plainLabel("trouble")),
+      m_diagnosis(new IssueList("diagnosis")), m_log(new RunLog(store.logins())) {
+    m_calibrates->setObjectName("calibrates");
+    m_calibrates->setToolTip(tr("Scale this cluster's step-time estimates by what this run measured."));
+    m_diagnosis->setFixedHeight(6 * fontMetrics().lineSpacing());
+    QPushButton* import = button("import log", tr("Import a log…"), this, &RunsPage::importLog);
+    import->setToolTip(
+        tr("The log of an earlier job of the open plan, on the chosen cluster, calibrates that cluster's estimates."));
+    QPushButton* refresh = button("refresh", tr("Refresh"), this, [this] {
+        m_store.refreshNow();
+        m_log->fetch(true);
+    });
+    connect(m_calibrates, &QCheckBox::clicked, this, [this](bool on) {
+        m_store.write(
+            [id = m_chosen, on](History& history) { history.change(id, [on](Run& run) { run.calibrates = on; }); });
+    });
+    connect(m_table, &TableView::rowChosen, this, [this] {
+        if (m_table->chosenRow() >= 0)
+            m_chosen = m_store.runs().at(m_table->chosenRow()).id;
+        showRun();
+    });
+    connect(m_diagnosis, &IssueList::fixChosen, this, &RunsPage::reopen);
+    connect(&store, &RunStore::changed, this, [this] { select(m_chosen); });
+    auto* halves = splitter(Qt::Vertical, m_table, column({m_diagnosis, m_log}, 1), 0);
+    halves->setStretchFactor(1, 2);
+    halves->setSizes({150, 350});
+    setContent(column({row({refresh, m_cancel, m_reopen, m_calibrates, nullptr, import}, 4), m_trouble, halves}, 2));
+}
+
+Picture* RunsPage::picture() const {
+    return m_log->picture();
+}
+
+void RunsPage::select(const std::string& id) {
+    m_chosen = id;
+    m_runsStale = true;
+    refresh();
+}
+
+const Run* RunsPage::chosen() const {
+    const auto run = std::ranges::find(m_store.runs(), m_chosen, &Run::id);
+    return run == m_store.runs().end() ? nullptr : &*run;
+}
+
+QString RunsPage::showPlan() {
+    if (std::exchange(m_runsStale, false))
+        showRuns();
+    return {};
+}
+
+void RunsPage::showRuns() {
+    const std::vector<Run>& runs = m_store.runs();
+    const auto winners = trialWinners(runs);
+    Cells rows;
+    for (const Run& run : runs)
+        rows.push_back(cellsOf(run, winners.contains(run.trial) && winners.at(run.trial) == run.id));
+    m_table->setRows(std::move(rows));
+    if (m_chosen.empty() && !runs.empty())
+        m_chosen = runs.front().id;
+    m_table->choose(chosen() != nullptr ? int(chosen() - runs.data()) : -1);
+    m_trouble->setText(m_store.trouble() + tr(" Refresh logs in again."));
+    m_trouble->setVisible(!m_store.trouble().isEmpty());
+    setTextColor(m_trouble, severityColor(Severity::Warning));
+    showRun();
+}
+
+void RunsPage::showRun() {
+    const Run* run = chosen();
+    m_cancel->setEnabled(run != nullptr && !run->isOver());
+    m_reopen->setEnabled(run != nullptr);
+    m_calibrates->setEnabled(run != nullptr && run->canCalibrate);
+    m_calibrates->setChecked(run != nullptr && run->calibrates);
+    m_diagnosis->setVisible(run != nullptr && (!run->diagnosis.empty() || run->state == Run::notSubmitted));
+    if (run == nullptr)
+        return;
+    m_log->follow(*run);
+    if (const std::string key = run->id + run->state + run->diagnosis; std::exchange(m_diagnosed, key) != key)
+        showDiagnosis(*run);
+}
+
+void RunsPage::showDiagnosis(const Run& run) {
+    const Issue issue{.message = run.diagnosis.empty() ? run.reason : adviceFor(run.diagnosis)};
+    m_diagnosis->setIssues({issue});
+    m_advising.start(
+        [run](const std::stop_token&) { return fixesForFailure(run.diagnosis, run.plan(), {run.profile()}); },
+        [this, issue](std::vector<Fix> fixes) {
+            m_diagnosis->setIssues({{.message = issue.message, .fixes = std::move(fixes)}});
+        });
+}
+
+void RunsPage::reopen(const Fix& fix) {
+    try {
+        emit planWanted(chosen()->plan(), fix);
+    } catch (const InputError& error) {
+        emit m_document.notice(error.what(), Severity::Error);
+    }
+}
+
+void RunsPage::importLog() {
+    const Profile profile = m_document.site().profile;
+    if (profile.host.empty() && profile.transport != TransportKind::Local)
+        return emit m_document.notice(tr("Choose the cluster that the log is from first."), Severity::Warning);
+    const QString name = QFileDialog::getOpenFileName(this, tr("Import a log of the open plan"));
+    if (name.isEmpty())
+        return;
+    m_chosen.clear();
+    m_store.write([profile, plan = m_document.plan(), name](History& history) {
+        meshplan::importLog(history, profile, plan, name.toStdString());
+    });
+}
+
+} // namespace meshplan::ui
