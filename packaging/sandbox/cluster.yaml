@@ -1,0 +1,17 @@
+version: 1
+transport: libssh
+host: 127.0.0.1
+port: @ssh_port@
+user: "@user@"
+identity_file: "@dir@/id_ed25519"
+known_hosts: "@dir@/known_hosts"
+ssh_config: none
+job_dir: "@dir@/home/jobs"
+secrets_file: "@dir@/home/secrets"
+partition: practice
+time_limit: "00:30:00"
+runtime: none
+python: "@dir@/stand-in-trainer"
+numa_binding: false
+slurm_version: "22.05"
+stand_in: true

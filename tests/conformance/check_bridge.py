@@ -1,0 +1,55 @@
+"""Builds each job's configuration in Megatron-Bridge, which then validates it as it does before training."""
+
+import inspect
+import sys
+from pathlib import Path
+from unittest import mock
+
+import absent
+import hub
+import jobs
+
+hub.install()
+import torch
+
+absent.install(
+    {"transformer_engine": "2.18.0"}
+    | dict.fromkeys(["modelopt", "triton", "megatron.energon", "diffusers", "nvidia_resiliency_ext"], "9.0.0")
+)
+import megatron.bridge.recipes  # noqa: F401
+from megatron.bridge import AutoBridge
+from megatron.bridge.data import builders
+from megatron.bridge.training import config, finetune, pretrain
+from megatron.bridge.training.tokenizers import tokenizer
+
+
+def must_exist(owner, name):
+    assert hasattr(owner, name), f"{type(owner).__name__} has no {name}"
+
+
+def check(plan, _):
+    jobs.pretend_gpu(plan)
+    # What would download or train keeps its signature and does nothing.
+    with (
+        mock.patch.object(pretrain, "pretrain", autospec=True),
+        mock.patch.object(finetune, "pretrain", autospec=True),
+        mock.patch.object(
+            AutoBridge, "import_ckpt", autospec=True, side_effect=lambda _, path: path.mkdir(parents=True)
+        ),
+        mock.patch.object(tokenizer, "build_tokenizer", autospec=True),
+        mock.patch.object(builders.GPTSFTDatasetBuilder, "prepare_data", autospec=True),
+    ):
+        for step in ("import.py", "prepare.py"):
+            if Path(step).exists():
+                jobs.load(step, must_exist, step[:-3])
+        cfg = jobs.load("train.py", must_exist, "__main__").cfg
+    if plan.get("initial_checkpoint") and cfg.checkpoint.pretrained_checkpoint:
+        cfg.checkpoint.pretrained_checkpoint = "."  # it has to exist
+    with mock.patch.object(torch.cuda, "is_available", return_value=True):
+        config.runtime_config_update(cfg)
+    jobs.expect_plan(getattr(cfg.model, "transformer", cfg.model), plan)
+    assert (cfg.train.global_batch_size, cfg.dataset.seq_length) == (plan["global_batch"], plan["seq_len"])
+    assert inspect.isclass(sys.modules["callbacks"].Watch)
+
+
+sys.exit(0 if jobs.run_all("bridge", check)[0] else 1)

@@ -1,0 +1,63 @@
+#include "model/base/yaml.h"
+#include "model/catalog/architecture.h"
+#include "model/plan/fields.h"
+#include "model/site/profile.h"
+#include "tests/support/harness.h"
+#include "tests/support/manual.h"
+
+namespace meshplan::test {
+
+class DocsTest : public QObject {
+    Q_OBJECT
+
+private slots:
+    void generatedPagesAreCurrent() {
+        QCOMPARE(differenceFrom("docs/plan-keys.md", cli("reference plan").output), "");
+        QCOMPARE(differenceFrom("docs/profile-keys.md", cli("reference profile").output), "");
+        QCOMPARE(differenceFrom("docs/plan.schema.json", cli("reference schema").output), "");
+        const std::string page = readText(sourcePath("docs/from-nemo.md"));
+        QCOMPARE(differenceFrom("docs/from-nemo.md",
+                                page.substr(0, page.find("| NeMo's flag |")) + cli("reference nemo").output),
+                 "");
+    }
+
+    void everyFieldTeaches() {
+        for (const FieldList* table :
+             std::initializer_list<const FieldList*>{&planTable(), &profileTable(), &architectureTable()})
+            for (const Field& field : table->fields())
+                EXPECT(!field.label.empty() && field.help.size() > field.label.size() && field.help.ends_with('.'),
+                       "{}", field.key);
+    }
+
+    /// The first job needs a cluster, so the cluster tests run that page.
+    void examplesRun() {
+        for (const char* page : {"plans", "command-line", "from-nemo", "estimates", "jobs"}) {
+            const Ran ran = runExamples(page, scratch());
+            EXPECT(ran.status == 0 && !ran.output.empty(), "{}: {}", page, ran.errors);
+        }
+    }
+
+    void linksLeadSomewhere() {
+        const Ran ran =
+            shell("for page in *.md docs/*.md; do for link in $(grep -oP ']\\x28\\K(?!http)[\\w./-]+' $page); do "
+                  "[[ -e $(dirname $page)/$link ]] || echo $page: $link; done; done",
+                  sourcePath(""));
+        QCOMPARE(ran.all(), "");
+    }
+
+    void foldersUseOnlyThoseAboveThem() {
+        const Strings order = words("base catalog plan site layout rules estimate search advise job cluster runs", " ");
+        for (auto folder = order.begin(); folder != order.end(); ++folder)
+            for (const std::string& used : words(
+                     shell(R"(grep -rhoP '#include .(?=app|ui|model)(model/)?\K\w+' .)", sourcePath("model/" + *folder))
+                         .output,
+                     "\n"))
+                EXPECT(std::ranges::find(order, used) <= folder, "{} uses {}", *folder, used);
+    }
+};
+
+const Suite<DocsTest> docsSuite("docs");
+
+} // namespace meshplan::test
+
+#include "docstest.moc"

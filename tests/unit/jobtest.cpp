@@ -1,0 +1,189 @@
+#include "model/job/job.h"
+#include "model/advise/examples.h"
+#include "model/advise/recommend.h"
+#include "model/plan/fields.h"
+#include "model/plan/planfile.h"
+#include "model/rules/rules.h"
+#include "tests/support/harness.h"
+#include "tests/support/random.h"
+
+namespace meshplan::test {
+
+class JobTest : public QObject {
+    Q_OBJECT
+
+    /// The files that are written for this plan, as against those that are copied.
+    static std::string written(const Plan& plan, const Profile& profile = {},
+                               std::string_view names = R"(\.sbatch|\.sh|(train|import|prepare)\.py)") {
+        std::string text;
+        for (const JobFile& file : renderJob(plan, {profile}))
+            text += matches(file.name, names) ? fmt::format("==> {} <==\n{}\n", file.name, file.text) : "";
+        return text;
+    }
+
+    static Path exported(const Plan& plan, const Profile& profile) {
+        Path folder = scratch() / "a job's $folder";
+        exportJob(renderJob(plan, {profile}), folder);
+        return folder;
+    }
+
+    static Json anotherValue(const Field& field, const Plan& plan) {
+        static const Json special = {{"model", "llama31-8b"},
+                                     {"gpu", "gb200"},
+                                     {"gpus", 64},
+                                     {"pipeline_layout", "Et|t*31L"},
+                                     {"data", "/other/text"},
+                                     {"data_split", "8,1,1"},
+                                     {"seeds", {7}},
+                                     {"after_jobs", {12}},
+                                     {"release", "25.11"},
+                                     {"overrides", {{"optim.lr", 1}}},
+                                     {"lora_targets", {"linear_fc1"}},
+                                     {"gpus_per_node", 4},
+                                     {"seq_len", 1024},
+                                     {"global_batch", 512}};
+        const Json now = field.key == "cuda_graph_impl" && plan.target == Target::Bridge
+                             ? "transformer_engine"
+                             : planTable().effective(plan, field.key);
+        if (special.contains(field.key))
+            return special[std::string(field.key)];
+        switch (field.kind) {
+        case Kind::Flag: return now != true;
+        case Kind::Integer: return now == 2 ? 4 : 2;
+        case Kind::Real: return 0.125;
+        case Kind::Choice: return now == field.choices[1] ? field.choices[0] : field.choices[1];
+        default: return field.kind == Kind::List && !field.choices.empty() ? field.choices[0] : "/some/text";
+        }
+    }
+
+private slots:
+    /// `packaging/dev conformance` has passed these files through the real libraries.
+    void goldenFiles() {
+        for (const Example& example : examples())
+            QCOMPARE(differenceFrom("tests/data/golden/" + example.name + ".txt",
+                                    written(example.plan(), {},
+                                            example.name == "own-data" ? R"(\.sbatch|\.sh|(train|prepare)\.py)"
+                                                                       : R"((train|import|prepare)\.py)")),
+                     "");
+        for (const auto& [model, task] : {std::pair{"llama3-70b", "lora"}, {"deepseek-v3", "pretrain"}}) {
+            const Plan plan =
+                recommend({{"model", model}, {"task", task}, {"gpu", "gb200"}, {"target", "bridge"}}).plan;
+            QCOMPARE(differenceFrom(fmt::format("tests/data/golden/bridge-{}.txt", model),
+                                    written(plan, {.runtime = Runtime::Apptainer}, R"(train\.|(import|prepare)\.py)")),
+                     "");
+        }
+    }
+
+    void everySettingReachesTheJobOrIsReported() {
+        for (const char* target : {"nemo2", "bridge"}) {
+            for (const char* start :
+                 {"{model: llama3-8b}", "{model: qwen3-30b-a3b, tp: 2, pp: 2, cp: 2, ep: 2, data: /d/text}",
+                  "{model: llama3-8b, task: lora, precision: fp8-cs, fsdp: true}",
+                  "{model: llama3-8b, task: sft, data: /d/examples, cuda_graphs: true}"}) {
+                const Plan plan = changed(
+                    changed(
+                        {},
+                        {{"gpu", "h100"}, {"gpus", 32}, {"global_batch", 256}, {"name", "fixed"}, {"target", target}}),
+                    parseYaml(start).value);
+                for (const Field& field : planTable().fields()) {
+                    if (field.key == "version" || field.key == "token_budget") // the second is for the estimate alone
+                        continue;
+                    const Plan other =
+                        changed(plan, Json::object({{std::string(field.key), anotherValue(field, plan)}}));
+                    const bool reported = countErrors(other, {}) > countErrors(plan, {}) ||
+                                          std::ranges::any_of(findIssues(other, {}), [&](const Issue& issue) {
+                                              return std::ranges::count(issue.fields, field.key) > 0;
+                                          });
+                    if (!reported && written(other) == written(plan))
+                        QTest::qFail(fmt::format("{} is lost on {} from {}", field.key, target, start).c_str(),
+                                     __FILE__, __LINE__);
+                }
+            }
+        }
+    }
+
+    void ownDataIsTrainedSafely() {
+        const std::string text = written(example("own-data").plan());
+        for (const char* line : {"check_for_nan_in_grad = True", "grad_reduce_in_fp32 = True", "--signal=TERM@300",
+                                 "Qwen/Qwen3-30B-A3B", "vocab_size = 151936"})
+            EXPECT_TEXT(text, line);
+    }
+
+    void sitesAskForGpusTheirOwnWay() {
+        const Plan plan = planFromYaml("{model: deepseek-v3, gpu: gb200, gpus: 288, ep: 32}");
+        EXPECT_TEXT(written(plan), "#SBATCH --segment=8\n");
+        EXPECT_TEXT(written(plan), "image='nvcr.io#nvidia/nemo:25.09'");
+        EXPECT_TEXT(written(plan, {.gpuRequest = GpuRequest::Gres, .gpuType = "gb200"}),
+                    "#SBATCH --gres=gpu:gb200:4\n");
+        QVERIFY(!matches(written(plan, {.gpuRequest = GpuRequest::None, .slurmVersion = "23.02.1"}),
+                         "--gres|--gpus|--segment|vboost"));
+    }
+
+    void shellPassesShellcheck() {
+        for (const Runtime runtime : {Runtime::Pyxis, Runtime::Apptainer, Runtime::None}) {
+            for (const char* name : {"mlperf-405b", "fsdp-profiled", "llama3-70b-lora"}) {
+                const Ran ran = shell(
+                    "shellcheck ./*.sh ./*.sbatch",
+                    exported(example(name).plan(),
+                             {.runtime = runtime, .mounts = {"/a:/b"}, .env = {{"A", "$x `y` it's"}}, .vboost = true}));
+                EXPECT(ran.status == 0, "{}", ran.all());
+            }
+        }
+    }
+
+    /// Runs each batch script, with an srun that starts one task here, and has Python read each literal back.
+    void usersTextStaysText() {
+        const Path bin = scratch();
+        writeFile(bin / "scontrol", "#!/bin/sh\necho localhost\n");
+        writeFile(bin / "srun", "#!/bin/bash\nwhile [[ $1 == --* ]]; do shift; done\nSLURM_PROCID=0 SLURM_LOCALID=0 "
+                                "SLURM_NTASKS=1 exec \"$@\"\n");
+        writeFile(bin / "report", R"(#!/usr/bin/python3
+import ast, json, os, sys
+texts = [n.value for n in ast.walk(ast.parse(open(sys.argv[1]).read())) if isinstance(n, ast.Constant) and isinstance(n.value, str)]
+print(json.dumps({"texts": texts, "value": os.environ["MINE"], "token": os.environ["HF_TOKEN"]}))
+)");
+        Random random(13);
+        for (int round = 0; round < 25; ++round) {
+            const Strings texts{random.awkwardText(), "/" + random.awkwardText(), random.awkwardText(),
+                                random.awkwardText(), (bin / replaced(random.awkwardText(), "/", "")).string()};
+            const Plan plan = planOf({{"model", "llama3-8b"},
+                                      {"gpu", "h100"},
+                                      {"target", random.of({"nemo2", "bridge"})},
+                                      {"name", texts[0]},
+                                      {"data", texts[1]},
+                                      {"wandb_project", texts[2]},
+                                      {"overrides", {{"a.b", texts[3]}}},
+                                      {"checkpoint_dir", texts[4]}});
+            const std::string value = random.awkwardText();
+            const Path secrets = writeFile(scratch() / "se crets", "HF_TOKEN=a$b `c`\n");
+            std::filesystem::permissions(secrets, std::filesystem::perms::owner_read);
+            const Path folder = exported(plan, {.runtime = Runtime::None,
+                                                .env = {{"MINE", value}},
+                                                .setup = {"set -x"},
+                                                .python = (bin / "report").string(),
+                                                .secretsFile = secrets.string()});
+            const Ran ran = shell(fmt::format("PATH={}:$PATH SLURM_JOB_ID=1 bash train.sbatch", bin.string()), folder);
+            EXPECT(ran.status == 0, "{}", ran.all());
+            const Json seen = ran.json();
+            EXPECT_JSON(Json({seen["value"], seen["token"]}), Json({value, "a$b `c`"}));
+            for (const std::string& text : texts)
+                EXPECT(std::ranges::count(seen["texts"], Json(text)) > 0, "{}", toJsonText(text));
+            QVERIFY(std::filesystem::is_directory(texts[4]) && !std::filesystem::exists(folder / "ran") &&
+                    !contains(ran.errors, "a$b"));
+        }
+    }
+
+    void anExportOverwritesOnlyItsOwnFiles() {
+        const Path folder = scratch();
+        writeFile(folder / "train.py", "mine\n");
+        EXPECT_TEXT(refusal([&] { exportJob(renderJob(example("own-data").plan(), {}), folder); }),
+                    "not from an earlier export");
+        QCOMPARE(readText(folder / "train.py"), "mine\n");
+    }
+};
+
+const Suite<JobTest> jobSuite("job");
+
+} // namespace meshplan::test
+
+#include "jobtest.moc"

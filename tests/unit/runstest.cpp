@@ -1,0 +1,147 @@
+#include "model/advise/check.h"
+#include "model/cluster/probe.h"
+#include "model/plan/planfile.h"
+#include "model/runs/diagnosis.h"
+#include "model/runs/progress.h"
+#include "model/runs/tracker.h"
+#include "tests/support/harness.h"
+#include "tests/support/random.h"
+
+#include <thread>
+
+namespace meshplan::test {
+
+class RunsTest : public QObject {
+    Q_OBJECT
+
+    static std::string logOf(Target target, int steps) {
+        std::string log = "[Rank 0] (after 1 iterations) memory (GB) | mem-max-reserved-gigabytes: 40\n";
+        for (int step = 0; step < steps; ++step)
+            log += target == Target::Nemo2
+                       ? fmt::format("Training epoch 0, iteration {}/{} | lr: 1e-05 | reduced_train_loss: 9.5 | "
+                                     "train_step_timing in s: {} | max_memory_reserved: 5e+10\r\n",
+                                     step, steps - 1, step == 0 ? 90 : 2.5)
+                       : fmt::format(" [2026-01-02 10:00:00] iteration {:8}/{:8} | elapsed time per iteration (ms): "
+                                     "{:.1f} | lm loss: 9.500000E+00 |\n",
+                                     step + 1, steps, step == 0 ? 9e4 : 2500);
+        return log;
+    }
+
+private slots:
+    void readsBothLogFormatsInAnyPieces() {
+        Random random(14);
+        for (const Target target : {Target::Nemo2, Target::Bridge}) {
+            const std::string log = logOf(target, 30);
+            Progress progress;
+            for (size_t start = 0, size = 0; start < log.size(); start += size)
+                progress.read(std::string_view(log).substr(start, size = 1 + random.upTo(200)));
+            EXPECT_JSON(Json({progress.steps().size(), progress.steps().back().number, progress.totalSteps(),
+                              progress.stepSeconds(), progress.steps().back().loss, progress.peakBytes()}),
+                        Json({30, 30, 30, 2.5, 9.5, target == Target::Nemo2 ? 5e10 : 4e10}));
+        }
+    }
+
+    /// Each log is a chain of two generated jobs on one real GPU; the second resumed at step 13.
+    void readsLogsOfRealTraining() {
+        for (const std::string target : {"nemo2", "bridge"}) {
+            Progress progress;
+            progress.read(readText(sourcePath("tests/data/logs/" + target + ".log")));
+            QCOMPARE(progress.steps().size(), 20U);
+            for (long long number = 0; const Progress::Step& step : progress.steps())
+                QCOMPARE(step.number, ++number);
+            QCOMPARE_LT(progress.steps().back().loss, progress.steps().front().loss - 2);
+            QVERIFY(progress.stepSeconds() > 0.01 && progress.stepSeconds() < 1 && progress.peakBytes() > 5e8 && !progress.isStandIn());
+        }
+    }
+
+    void diagnosesTheFirstRealCause() {
+        const std::string timeout = "[rank3] Watchdog caught collective operation timeout: WorkNCCL\n";
+        const std::string full = "torch.OutOfMemoryError: CUDA out of memory. GPU 0 has a total capacity of 79.19 GiB, "
+                                 "and {} GiB is reserved by PyTorch but unallocated.\n";
+        for (const auto& [log, state, cause] : std::initializer_list<std::tuple<std::string, const char*, const char*>>{
+                 {timeout + replaced(full, "{}", "0.31"), "FAILED", "GPU memory"},
+                 {replaced(full, "{}", "19.5"), "FAILED", "fragmented GPU memory"},
+                 {timeout, "FAILED", "NCCL timeout"},
+                 {timeout, "NODE_FAIL", "node failure"},
+                 {"slurmstepd: error: Detected 1 oom_kill event in StepId=7.0", "FAILED", "host memory"},
+                 {"huggingface_hub.errors.GatedRepoError: 401", "FAILED", "gated model"},
+                 {"pyxis: couldn't start container\nenroot-mount: failed to mount: /data", "FAILED", "missing mount"},
+                 {"slurmstepd: error: pyxis: failed to import docker image", "FAILED", "image not fetched"},
+                 {"", "TIMEOUT", "time limit"},
+                 {"*** JOB 7 ON n1 CANCELLED AT 2026-01-02T10:00:00 DUE TO PREEMPTION ***", "UNKNOWN", "preemption"}}) {
+            QCOMPARE(diagnose(log, state, ""), cause);
+            QVERIFY(!adviceFor(cause).empty());
+        }
+        QCOMPARE(diagnose(logOf(Target::Nemo2, 3), "FAILED", ""), "");
+    }
+
+    void aRunOutOfMemoryGetsARoomierLayout() {
+        const Plan plan = planFromYaml("{model: llama3-8b, gpu: h100, global_batch: 64, cp: 2}");
+        const std::vector<Fix> fixes = fixesForFailure("GPU memory", plan, {});
+        QVERIFY(!fixes.empty() && !fixes.front().set.contains("gpu"));
+        QCOMPARE_LT(estimate(changed(plan, fixes.front().set)).value().fullest().totalBytes,
+                    0.9 * estimate(plan).value().fullest().totalBytes);
+    }
+
+    void completedIsNotFinished() {
+        const auto status = parseStatus("queue|8|PENDING|Dependency|t-train-2\nrun|t|submitted|0\njob|7|train-1\nleft|"
+                                        "7|FAILED\njob|8|train-2\nsacct|7|COMPLETED\n")
+                                .at("t");
+        Run run;
+        run.update(status, 1);
+        QCOMPARE(run.state + " " + run.outcome(), "PENDING train-2: Dependency");
+        run.update({"submitted", {{"train-1", 7, "UNKNOWN"}, {"train-2", 8, "COMPLETED"}}}, 1);
+        QCOMPARE(run.state + " " + run.outcome(), "COMPLETED stopped before the last step");
+    }
+
+    void fillsAProfileFromSinfo() {
+        const ClusterFacts facts =
+            parseFacts("version|24.11.3\npartition|cpu*|infinite|90|1-infinite|(null)|x\npartition|gpu|1-00:00:00|40|1-"
+                       "32|gpu:h100:4(S:0-1)|ib\naccount|lab\nruntime|apptainer\n");
+        EXPECT_JSON(profileTable().changes(filledFrom({}, facts)), Json({{"account", "lab"},
+                                                                         {"partition", "gpu"},
+                                                                         {"runtime", "apptainer"},
+                                                                         {"gpu", "h100"},
+                                                                         {"gpus_per_node", 4},
+                                                                         {"max_nodes", 32},
+                                                                         {"max_time", "1-00:00:00"},
+                                                                         {"slurm_version", "24.11.3"}}));
+    }
+
+    void writersShareTheHistory() {
+        const Path file = scratch() / "history.sqlite";
+        History(file).add({.id = "it's"});
+        {
+            std::vector<std::jthread> writers(4);
+            for (std::jthread& writer : writers)
+                writer = std::jthread([&] {
+                    for (int round = 0; round < 15; ++round)
+                        History(file).change("it's", [](Run& run) { ++run.created; });
+                });
+        }
+        QCOMPARE(History(file).find("it's").created, 60);
+    }
+
+    void importedLogsCalibrateReversibly() {
+        const Path folder = scratch();
+        const Plan plan = planFromYaml("{model: llama3-8b, gpu: h100, tp: 2, global_batch: 32}");
+        writePlan(folder / "plan.yaml", plan);
+        writeFile(folder / "site.yaml", "host: 127.0.0.1\n");
+        writeFile(folder / "old.log", logOf(Target::Nemo2, 30));
+        writeFile(folder / "practice.log", "stand-in trainer\n" + logOf(Target::Nemo2, 30));
+        const auto run = [&](const std::string& words) {
+            return shell("meshplan-cli " + words + " --cluster site.yaml --json", folder);
+        };
+        EXPECT_TEXT(run("calibrate plan.yaml --log practice.log").errors, "stand-in trainer");
+        QCOMPARE(run("calibrate plan.yaml --log old.log").status, 0);
+        QCOMPARE(run("estimate plan.yaml").json()["step_seconds"].get<double>(), 2.5);
+        QCOMPARE(run("calibrate --drop all").status, 0);
+        QCOMPARE(run("estimate plan.yaml").json()["step_seconds"].get<double>(), estimate(plan).value().stepSeconds);
+    }
+};
+
+const Suite<RunsTest> runsSuite("runs");
+
+} // namespace meshplan::test
+
+#include "runstest.moc"

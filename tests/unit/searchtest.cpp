@@ -1,0 +1,104 @@
+#include "model/search/search.h"
+#include "model/advise/check.h"
+#include "model/plan/planfile.h"
+#include "tests/support/harness.h"
+#include "tests/support/random.h"
+
+namespace meshplan::test {
+
+class SearchTest : public QObject {
+    Q_OBJECT
+
+    static Plan llama() { return planFromYaml("{model: llama3-70b, gpu: h100, gpus: 64, tp: 3, global_batch: 128}"); }
+
+    static Json speeds(const SearchResult& result) {
+        Json list = Json::array();
+        for (const Candidate& candidate : result.best)
+            list.push_back({int(candidate.fit), candidate.tokensPerGpuSecond});
+        return list;
+    }
+
+private slots:
+    void pruningFindsWhatBruteForceFinds() {
+        Random random(10);
+        for (int round = 0; round < 20; ++round) {
+            Plan plan = random.validPlan();
+            plan.givenGlobalBatch = 192;
+            plan.givenGpus = std::min(plan.gpus(), 64);
+            const SearchResult pruned = search(plan, {}, {.top = 8});
+            const SearchResult all = search(plan, {}, {.top = 8, .exhaustive = true});
+            EXPECT(speeds(pruned) == speeds(all), "{}\n{}\n{}", toJsonText(savedForm(plan)), toJsonText(speeds(pruned)),
+                   toJsonText(speeds(all)));
+        }
+    }
+
+    /// Without the search's own list of candidates.
+    void noPlanByHandIsBetter() {
+        const Plan start = planFromYaml("{model: mixtral-8x7b, gpu: h100, gpus: 32, global_batch: 64}");
+        const Candidate best = search(start, {}, {.top = 1}).best.at(0);
+        Random random(11);
+        int safe = 0;
+        for (int round = 0; round < 20'000; ++round) {
+            Plan plan = start;
+            for (int* size :
+                 {&plan.tp, &plan.pp, &plan.vp, &plan.cp, &plan.ep, &plan.microBatch, &plan.givenEtp.emplace()})
+                *size = random.of({1, 1, 2, 4, 8});
+            plan.recomputeLayers = random.of({0, 0, 1, 3});
+            plan.fsdp = random.upTo(3) == 0;
+            if (const Verdict verdict = check(plan, {}); verdict.valid && verdict.estimate.value().fit == Fit::Yes) {
+                ++safe;
+                QCOMPARE_LE(verdict.estimate.value().tokensPerGpuSecond, best.tokensPerGpuSecond);
+            }
+        }
+        QCOMPARE_GT(safe, 100);
+    }
+
+    void resultsAreWhatCheckSays() {
+        Random random(12);
+        for (int round = 0; round < 20; ++round) {
+            const Plan plan = random.validPlan();
+            const SearchResult result = search(plan, {}, {});
+            QVERIFY(std::ranges::is_sorted(result.best, {},
+                                           [](const Candidate& c) { return std::pair(c.fit, -c.tokensPerGpuSecond); }));
+            for (const Candidate& found : result.best) {
+                const Verdict verdict = check(planFromYaml(planText(found.plan)), {});
+                const Estimate& e = verdict.estimate.value();
+                QVERIFY(verdict.valid && e.fit == found.fit && e.tokensPerGpuSecond == found.tokensPerGpuSecond &&
+                        e.fullest().totalBytes == found.peakBytes);
+                QVERIFY(found.plan.globalBatch() == plan.globalBatch() && found.plan.gpus() == plan.gpus() &&
+                        found.plan.seqLen() == plan.seqLen());
+            }
+        }
+    }
+
+    void keepsToPins() {
+        SearchOptions options;
+        for (const char* pin : {"tp<=4", "pp=4,8", "cp=1..2", "fsdp=false", "precision=fp8-cs"})
+            options.pins.add(pin);
+        const SearchResult result = search(llama(), {}, options);
+        QVERIFY(result.best.size() > 3);
+        for (const Candidate& found : result.best)
+            QVERIFY(found.plan.tp <= 4 && (found.plan.pp == 4 || found.plan.pp == 8) && found.plan.cp <= 2 &&
+                    found.plan.precision == Precision::Fp8Current);
+        EXPECT_TEXT(refusal([&] { options.pins.add("tpp=4"); }), "Did you mean");
+    }
+
+    void findsTheFewestGpus() {
+        const SearchResult curve = searchScaling(llama(), {}, {});
+        QVERIFY(curve.best.size() > 3);
+        QVERIFY(search(changed(llama(), {{"gpus", curve.best.front().plan.gpus() - 8}}), {}, {}).best.empty());
+        QCOMPARE_LT(curve.best[2].stepSeconds, curve.best[0].stepSeconds);
+    }
+
+    void stopsWhenAsked() {
+        const std::stop_source source;
+        source.request_stop();
+        QCOMPARE(search(llama(), {}, {.stop = source.get_token()}).estimated, 0);
+    }
+};
+
+const Suite<SearchTest> searchSuite("search");
+
+} // namespace meshplan::test
+
+#include "searchtest.moc"

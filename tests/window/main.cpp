@@ -1,0 +1,13 @@
+#include "tests/support/harness.h"
+#include "ui/application.h"
+
+#include <QApplication>
+
+int main(int argc, char** argv) {
+    meshplan::test::isolate();
+    qputenv("QT_QPA_PLATFORM", "offscreen");
+
+    const QApplication application(argc, argv);
+    meshplan::ui::setUpApplication();
+    return meshplan::test::runSuite(argc, argv);
+}
