@@ -3,6 +3,7 @@
 #include "model/base/csv.h"
 #include "model/base/errors.h"
 #include "model/catalog/catalog.h"
+#include "model/plan/fields.h"
 #include "model/plan/planfile.h"
 #include "model/rules/rules.h"
 
@@ -57,6 +58,9 @@ std::string gpuOf(const Path& file, const std::string& system) {
 }
 
 Json identityOf(Row& row, const Path& file) {
+    for (const char* column : {"task", "model", "dtype", "num_gpus"})
+        if (row[column].empty())
+            throw InputError("has no {}", column);
     const std::string task = lowered(row["task"]);
     const std::string model = row["model"] + "-" + row["size"];
     const bool alwaysFinetunes = lowered(row["model"]).starts_with("neva");
@@ -74,10 +78,15 @@ void Presets::addNemoTable(const Path& file, std::vector<Preset>& added) {
     const std::string text = readText(file);
     const Rows rows = within(file.string(), [&] { return tableIn(text); });
     const Strings& header = rows.front();
+    std::vector<std::string_view> known{"task", "model", "size", "system", "dtype"};
+    for (const auto& [column, key] : keysOfColumns())
+        known.emplace_back(column);
     for (const std::string& name : header) {
-        if (!name.empty() && !keysOfColumns().contains(name) &&
-            !contains(" task model size system dtype ", " " + name + " "))
-            throw InputError("{}: unknown column '{}'", file.string(), name);
+        // Other columns are the user's own remarks, unless they look like a setting or a typo of one.
+        const std::string meant = suggestion(name, known);
+        if (!name.empty() && std::ranges::count(known, name) == 0 &&
+            (!meant.empty() || planTable().find(name) != nullptr || matches(name, "^use_|_size$|_layers$")))
+            throw InputError("{}: unknown column '{}'.{}", file.string(), name, meant);
         if (!name.empty() && std::ranges::count(header, name) > 1)
             throw InputError("{}: the column '{}' is repeated", file.string(), name);
     }

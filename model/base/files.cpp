@@ -25,10 +25,10 @@ std::string readText(const Path& path) {
     if (bytes.size() > maxInputBytes)
         throw InputError("{} is larger than the limit of {} KiB", path.string(), maxInputBytes / 1024);
     QStringDecoder decoder(QStringDecoder::encodingForData(bytes).value_or(QStringDecoder::Utf8));
-    const QString text = decoder.decode(bytes);
+    QString text = decoder.decode(bytes);
     if (decoder.hasError() || text.contains(QChar(0)))
         throw InputError("{} is not UTF-8 text; save it as UTF-8", path.string());
-    return text.toStdString();
+    return text.replace("\r\n", "\n").replace('\r', '\n').toStdString();
 }
 
 void writeAtomically(const Path& path, std::string_view bytes, bool executable) {

@@ -120,8 +120,14 @@ Document parseYaml(const std::string& text) {
                 document.value = Converter(document).convert(node, "", 0);
         return document;
     } catch (const YAML::Exception& error) {
+        const Strings lines = split(text, '\n');
+        const std::string line = size_t(error.mark.line) < lines.size() ? lines[error.mark.line] : "";
         throw InputError("line {}: {}", error.mark.line + 1,
-                         error.msg == YAML::ErrorMsg::BAD_FILE ? "nested deeper than the limit" : error.msg);
+                         error.msg == YAML::ErrorMsg::BAD_FILE ? "nested deeper than the limit"
+                         : line.starts_with('\t')   ? "YAML is indented with spaces, and this line starts with a tab"
+                         : contains(line, "\u00a0") ? "holds a no-break space; type a plain one"
+                         : line.starts_with("```")  ? "remove the Markdown fence"
+                                                    : error.msg);
     }
 }
 

@@ -49,14 +49,19 @@ using A = Architecture;
 std::vector<Field> sizeFields() {
     return {
         field("num_layers", &A::layers, "Layers", "Decoder layers, without MTP layers.").range(0, maxLayers),
-        field("hidden_size", &A::hidden, "Hidden size", "Width of the residual stream.").range(0, maxWidth),
+        field("hidden_size", &A::hidden, "Hidden size",
+              "Width of the residual stream. Weights grow with its square, and activations in step with it.")
+            .range(0, maxWidth),
         field("ffn_hidden_size", &A::ffn, "MLP size", "Inner width of a dense MLP; 0 means 4 x hidden.")
             .range(0, maxFfn),
-        field("num_attention_heads", &A::heads, "Heads", "Attention heads.").range(0, maxHeads),
+        field("num_attention_heads", &A::heads, "Heads", "Attention heads in each layer. tp must divide them.")
+            .range(0, maxHeads),
         field("num_query_groups", &A::queryGroups, "Query groups", "Key and value heads; 0 means one for each head.")
             .range(0, maxHeads),
         field("kv_channels", &A::headDim, "Head size", "Width of one head; 0 means hidden / heads.").range(0, 4096),
-        field("vocab_size", &A::vocab, "Vocabulary", "Tokens, before padding.").range(0, 1 << 24),
+        field("vocab_size", &A::vocab, "Vocabulary",
+              "Distinct tokens, before padding. It sizes the embedding and the logits.")
+            .range(0, 1 << 24),
         field("make_vocab_size_divisible_by", &A::vocabMultiple, "Vocabulary multiple",
               "The vocabulary is padded to a multiple of this times tp.")
             .range(1, 65536),
@@ -75,11 +80,13 @@ std::vector<Field> sizeFields() {
 std::vector<Field> layerFields() {
     return {
         field("gated_linear_unit", &A::gated, "Gated MLP", "The MLP has a gate, as in SwiGLU."),
-        field("activation_func", &A::activation, "Activation", "The MLP's activation.")
+        field("activation_func", &A::activation, "Activation", "The function between the two matrices of each MLP.")
             .oneOf({"silu", "gelu", "squared_relu", "quick_gelu"}),
         field("normalization", &A::normalization, "Norm", "LayerNorm has a bias; RMSNorm has none.")
             .oneOf({"RMSNorm", "LayerNorm"}),
-        field("layernorm_epsilon", &A::normEpsilon, "Norm epsilon", "Added to the variance.").range(0, 1),
+        field("layernorm_epsilon", &A::normEpsilon, "Norm epsilon",
+              "Added to the variance in each norm, so that it never divides by zero.")
+            .range(0, 1),
         field("layernorm_zero_centered_gamma", &A::zeroCenteredGamma, "Zero-centred gain", "Norms scale by 1 + gamma."),
         field("add_bias_linear", &A::linearBias, "Biases", "Every linear layer has a bias."),
         field("add_qkv_bias", &A::qkvBias, "QKV bias", "The QKV projection alone has a bias."),
@@ -98,7 +105,8 @@ std::vector<Field> attentionFields() {
             .range(0, 1),
         field("qk_layernorm", &A::qkNorm, "QK norm", "Queries and keys pass through a learned norm."),
         field("qk_l2_norm", &A::qkL2Norm, "QK L2 norm", "Queries and keys are scaled to unit length."),
-        field("position_embedding_type", &A::positions, "Positions", "How positions are encoded.")
+        field("position_embedding_type", &A::positions, "Positions",
+              "How the model learns a token's place: by rotating queries and keys, or from a table.")
             .oneOf({"rope", "learned_absolute", "none", "yarn"}),
         field("rotary_percent", &A::rotaryPercent, "Rotary share", "The share of each head that is rotated.")
             .range(0, 1),
@@ -117,12 +125,17 @@ std::vector<Field> attentionFields() {
             .range(0, maxLayers),
         field("softmax_type", &A::softmax, "Softmax", "learnable adds a sink to each head.")
             .oneOf({"vanilla", "learnable"}),
-        field("multi_latent_attention", &A::mla, "Latent attention", "DeepSeek's MLA."),
+        field("multi_latent_attention", &A::mla, "Latent attention",
+              "DeepSeek's MLA: queries, keys and values pass through narrow bottlenecks."),
         field("q_lora_rank", &A::qRank, "Query rank", "MLA's query bottleneck; 0 is none.").range(0, maxWidth),
         field("kv_lora_rank", &A::kvRank, "KV rank", "MLA's key and value bottleneck.").range(0, maxWidth),
         field("qk_head_dim", &A::qkDim, "QK size", "MLA's head width without the rotary part.").range(0, 4096),
-        field("qk_pos_emb_head_dim", &A::ropeDim, "Rotary size", "MLA's rotary head width.").range(0, 4096),
-        field("v_head_dim", &A::vDim, "Value size", "MLA's value head width.").range(0, 4096),
+        field("qk_pos_emb_head_dim", &A::ropeDim, "Rotary size",
+              "The part of each MLA head that carries the rotary position.")
+            .range(0, 4096),
+        field("v_head_dim", &A::vDim, "Value size",
+              "The width of each MLA head's values, which may differ from its keys'.")
+            .range(0, 4096),
     };
 }
 
@@ -143,7 +156,8 @@ std::vector<Field> expertFields() {
         field("moe_layer_freq", &A::moeLayers, "MoE layers", "n for every n-th layer, or a 0 or 1 for each layer."),
         field("moe_router_score_function", &A::routerScore, "Router score", "How router outputs become weights.")
             .oneOf({"softmax", "sigmoid"}),
-        field("moe_router_num_groups", &A::routerGroups, "Router groups", "Experts are chosen from groups.")
+        field("moe_router_num_groups", &A::routerGroups, "Router groups",
+              "The router first picks among this many groups of experts, which limits how far a token travels.")
             .range(0, 8192),
         field("moe_router_group_topk", &A::routerGroupTopK, "Groups per token", "How many groups a token may reach.")
             .range(0, 8192),
@@ -160,7 +174,8 @@ std::vector<Field> mambaFields() {
     constexpr std::string_view letters = R"(\A[M*E-]+\z)";
     constexpr std::string_view meaning = "letters M, *, - and E";
     return {
-        field("is_hybrid_model", &A::hybrid, "Hybrid", "Set by a layer pattern."),
+        field("is_hybrid_model", &A::hybrid, "Hybrid",
+              "The model mixes Mamba with other layers. A layer pattern turns this on."),
         field("hybrid_override_pattern", &A::pattern, "Layer pattern",
               "A letter for each layer: M Mamba, * attention, - MLP, E MoE.")
             .matching(letters, meaning),
@@ -168,7 +183,9 @@ std::vector<Field> mambaFields() {
             .matching(letters, meaning),
         field("mamba_state_dim", &A::mambaState, "State size", "Mamba's state for each head.").range(1, 4096),
         field("mamba_head_dim", &A::mambaHeadDim, "Mamba head size", "Width of one Mamba head.").range(1, 4096),
-        field("mamba_num_groups", &A::mambaGroups, "Mamba groups", "Groups that share B and C.").range(1, maxHeads),
+        field("mamba_num_groups", &A::mambaGroups, "Mamba groups",
+              "Groups of Mamba heads that share their B and C projections. tp must divide them.")
+            .range(1, maxHeads),
         field("mamba_num_heads", &A::mambaHeads, "Mamba heads", "0 means an inner width of 2 x hidden.")
             .range(0, 1 << 18),
     };
@@ -178,13 +195,18 @@ std::vector<Field> visionFields() {
     return {
         field("vision_num_layers", &A::visionLayers, "Tower layers", "Layers of the vision tower; 0 is a text model.")
             .range(0, maxLayers),
-        field("vision_hidden_size", &A::visionHidden, "Tower width", "The tower's hidden size.").range(0, maxWidth),
-        field("vision_ffn_hidden_size", &A::visionFfn, "Tower MLP size", "The tower's MLP width.").range(0, maxFfn),
-        field("vision_num_attention_heads", &A::visionHeads, "Tower heads", "The tower's attention heads.")
+        field("vision_hidden_size", &A::visionHidden, "Tower width", "The width of the vision tower's residual stream.")
+            .range(0, maxWidth),
+        field("vision_ffn_hidden_size", &A::visionFfn, "Tower MLP size",
+              "The inner width of each MLP in the vision tower.")
+            .range(0, maxFfn),
+        field("vision_num_attention_heads", &A::visionHeads, "Tower heads",
+              "Attention heads in each layer of the vision tower.")
             .range(0, maxHeads),
         field("vision_patches", &A::visionPatches, "Patches", "Image patches in one sample.").range(0, 1 << 20),
         field("vision_gated_linear_unit", &A::visionGated, "Gated tower MLP", "The tower's MLP has a gate."),
-        field("vision_frozen", &A::visionFrozen, "Frozen tower", "The tower is not trained."),
+        field("vision_frozen", &A::visionFrozen, "Frozen tower",
+              "The vision tower is not trained, so it keeps no gradients or optimizer state."),
     };
 }
 

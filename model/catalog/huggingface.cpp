@@ -90,7 +90,7 @@ private:
         // The longest context is for inference; training starts at no more than 8,192 tokens.
         a.seqLength = std::clamp(number("max_position_embeddings", 4096), 1, 8192);
         a.gated = true;
-        const std::string activation = lowered(plainText(value("hidden_act")));
+        const std::string activation = lowered(trimmed(plainText(value("hidden_act"))));
         refuseIf(!activation.empty() && activation != "silu" && activation != "swish", "the activation " + activation);
         refuseIf(value("block_configs").is_array(), "a different shape for each layer");
         if (const std::string name = plainText(value("_name_or_path")); matches(name, R"(\A\w[\w.-]*/[\w.-]+\z)"))
@@ -243,7 +243,7 @@ Architecture importHuggingFace(const Path& path) {
     std::error_code ignored;
     const Path file = std::filesystem::is_directory(path, ignored) ? path / "config.json" : path;
     const Json config = readYamlMap(file).value;
-    return within(file.string(), [&] {
+    Architecture architecture = within(file.string(), [&] {
         const std::string type = lowered(trimmed(plainText(config.value("model_type", Json()))));
         if (type.empty())
             throw InputError("has no model_type, so it is not a Hugging Face config.json");
@@ -252,6 +252,11 @@ Architecture importHuggingFace(const Path& path) {
             return Importer(config["text_config"]).run("llama4_text");
         return Importer(config).run(type);
     });
+    // Few configs hold the model's name, but Hugging Face's cache has it in a folder's.
+    for (const Path& folder : file)
+        if (matches(folder.string(), R"(\Amodels--\w[\w.-]*--[\w.-]+\z)"))
+            architecture.hfId = replaced(folder.string().substr(8), "--", "/");
+    return architecture;
 }
 
 } // namespace meshplan

@@ -318,7 +318,8 @@ std::vector<Field> trainingFields() {
         field("learning_rate", &P::learningRate, "Learning rate", "The peak of the cosine schedule.")
             .range(0, 10)
             .follows("the recipe's"),
-        field("min_learning_rate", &P::minLearningRate, "Final learning rate", "Where the schedule ends.")
+        field("min_learning_rate", &P::minLearningRate, "Final learning rate",
+              "The learning rate at the last step, where the cosine schedule ends.")
             .range(0, 10)
             .follows("the recipe's, at most a tenth of the peak"),
         field("warmup_steps", &P::warmupSteps, "Warm-up steps", "Steps over which the learning rate rises to its peak.")

@@ -32,10 +32,10 @@ void checkData(const Plan& p, Findings& f) {
     }
     f.errorIf(tokenizer == "none" && !pretrain && !vision && p.data() != "mock", "tokenizer-needed", {"tokenizer"},
               "Fine-tuning data is text, so it needs a real tokenizer.");
-    const bool noWeights =
-        f.errorIf(!pretrain && !vision && a.hfId.empty() && p.initialCheckpoint.empty(), "weights-needed",
-                  {"initial_checkpoint", "task", "model"},
-                  "Fine-tuning needs weights to start from: give the model an hf_id, or set initial_checkpoint.");
+    const bool noWeights = f.errorIf(!pretrain && !vision && a.hfId.empty() && p.initialCheckpoint.empty(),
+                                     "weights-needed", {"initial_checkpoint", "task", "model"},
+                                     "Fine-tuning needs weights to start from. Give the model its Hugging Face name as "
+                                     "hf_id (under Architecture in the window), or set initial_checkpoint.");
     f.errorIf(!noWeights && !vision && tokenizer == "model" && a.hfId.empty(), "tokenizer-needed",
               {"tokenizer", "model"}, "This model has no Hugging Face name, so name a tokenizer for your data.");
     f.errorIf(!pretrain && p.target == Target::Nemo2 && p.initialCheckpoint.empty() && !a.hfId.empty() &&

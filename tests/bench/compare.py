@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 from llm_analysis import config
-from llm_analysis.analysis import LLMAnalysis
+from llm_analysis.analysis import ActivationRecomputation, DSZeRO, LLMAnalysis
 
 GPT3 = config.ModelConfig("gpt3", num_layers=96, n_head=96, hidden_dim=12288, vocab_size=51200, max_seq_len=2048)
 
@@ -25,7 +25,11 @@ def yardstick_layouts_per_cpu_second():
     for tp, pp in itertools.cycle([(8, 8), (8, 16), (4, 16), (8, 32), (4, 32)]):
         sizes = config.ParallelismConfig(tp_size=tp, pp_size=pp, dp_size=512 // tp // pp, sp_size=tp)
         LLMAnalysis(GPT3, gpu, dtype, sizes).training(
-            batch_size_per_gpu=1, global_batch_size=2048, seq_len=2048, activation_recomputation=2, ds_zero=1
+            batch_size_per_gpu=1,
+            global_batch_size=2048,
+            seq_len=2048,
+            activation_recomputation=ActivationRecomputation.FULL,
+            ds_zero=DSZeRO.STAGE_1,
         )
         count += 1
         if time.process_time() - start > 2:

@@ -91,6 +91,12 @@ private slots:
         }
     }
 
+    void takesTheNameFromHuggingFacesCache() {
+        const Path folder = scratch() / "models--Org--Model-8B/snapshots/1";
+        writeFile(folder / "config.json", readText(configOf("llama3-8b")));
+        QCOMPARE(importHuggingFace(folder).hfId, "Org/Model-8B");
+    }
+
     void refusesWhatItCannotRepresent() {
         EXPECT_TEXT(refusal([] { importHuggingFace(configOf("llama3-8b", {{"model_type", "gemma3"}})); }), "gemma3");
         EXPECT_TEXT(refusal([] { importHuggingFace(configOf("llama3-8b", {{"hidden_act", "relu"}})); }),
@@ -120,8 +126,10 @@ private slots:
         for (const std::string& saved :
              {replaced(clean, ",", ";"), replaced(clean, "\n", "\r\n"), "\xEF\xBB\xBF" + clean,
               "Our presets,,,\n,,,\n" + clean + ",,,\n\n", replaced(clean, ",24,", ",\"24.0\","),
-              replaced(replaced(clean, ",", ";"), ";24;", ";24,0;"), replaced(clean, "h200", "H200")})
+              replaced(replaced(clean, ",", ";"), ";24;", ";24,0;"), replaced(clean, "h200", "H200"),
+              replaced(clean, "\n", ",remarks\n")})
             QCOMPARE(plainText(userPresets(saved)), plainText(expected));
+        EXPECT_TEXT(plainText(userPresets(replaced(clean, "seq_len", "seq_lenn"))), "Did you mean 'seq_len'");
         EXPECT_TEXT(plainText(userPresets(replaced(clean, ",24,", ",many,"))),
                     "row 1 below the header: gpus: expected a whole number");
     }

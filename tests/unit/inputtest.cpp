@@ -20,6 +20,7 @@ private slots:
     void filesAsPeopleSaveThem() {
         for (const auto& [from, to] :
              std::initializer_list<std::pair<const char*, const char*>>{{"\n", "\r\n"},
+                                                                        {"\n", "\r"},
                                                                         {"model:", "\xEF\xBB\xBFmodel:"},
                                                                         {"h100", "H100"},
                                                                         {"128", "\"128\""},
@@ -43,6 +44,7 @@ private slots:
                  {"pipeline_layout: E(t|L", "pipeline_layout"},
                  {"pipeline_layout: E(tt|)*999999999L", "limit"},
                  {"tp: [", "line "},
+                 {"overrides:\n\ta: 1", "starts with a tab"},
                  {"tag: hf_abcdefghijklmnopqrstuvwxyzabcdefgh", "access token"},
                  {"overrides: {'x; import os': 1}", "not an attribute path"},
                  {"overrides: {data.tokenizer.trust_remote_code: true}", "run other code"},

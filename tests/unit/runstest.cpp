@@ -50,7 +50,8 @@ private slots:
             for (long long number = 0; const Progress::Step& step : progress.steps())
                 QCOMPARE(step.number, ++number);
             QCOMPARE_LT(progress.steps().back().loss, progress.steps().front().loss - 2);
-            QVERIFY(progress.stepSeconds() > 0.01 && progress.stepSeconds() < 1 && progress.peakBytes() > 5e8 && !progress.isStandIn());
+            QVERIFY(progress.stepSeconds() > 0.01 && progress.stepSeconds() < 1 && progress.peakBytes() > 5e8 &&
+                    !progress.isStandIn());
         }
     }
 

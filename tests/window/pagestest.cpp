@@ -54,6 +54,19 @@ private slots:
             user.act("dark");
     }
 
+    void picturesFollowEachEdit() {
+        for (const auto& [page, picture] :
+             {std::pair{"Memory", "memory plot"}, {"Layout", "rank map"}, {"Pipeline", "pipeline plot"}}) {
+            Driver user;
+            user.showPage(page);
+            const QImage before = user.find(picture).grab().toImage();
+            user.type("pp", "2");
+            QVERIFY2(user.find(picture).grab().toImage() != before, page);
+            user.act("undo");
+            QVERIFY2(user.find(picture).grab().toImage() == before, page);
+        }
+    }
+
     void aStageIsSelectedInEveryPicture() {
         Driver user;
         for (int step = 0; step < 2; ++step)

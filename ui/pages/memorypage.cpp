@@ -67,7 +67,7 @@ QString MemoryPage::showPlan() {
     m_plot->graph()->setData(ranks, series([](const StageEstimate& stage) { return stage.totalBytes; }), true);
     m_range->setData(series([](const StageEstimate& stage) { return stage.totalBytes - stage.lowBytes; }),
                      series([](const StageEstimate& stage) { return stage.highBytes - stage.totalBytes; }));
-    m_range->setPen(palette().text().color());
+    m_range->setPen(QApplication::palette().text().color());
     m_range->setWhiskerWidth(stages > 32 ? 0 : 9);
     m_plot->xAxis->setRange(-0.6, stages - 0.4);
     m_plot->yAxis->setRange(0, 1.09 * std::max(estimate->capacityBytes, estimate->fullest().highBytes) / gib);

@@ -43,7 +43,7 @@ QCPGraph* addPoints(Plot& plot, const Points& points, const QString& name, const
 }
 
 void finish(Plot& plot, const Points& points, int chosen, const Points& current) {
-    const QColor ink = plot.palette().text().color();
+    const QColor ink = QApplication::palette().text().color();
     addPoints(plot, current, QObject::tr("Your plan"), {QCPScatterStyle::ssDiamond, ink, seriesColor(3), 13});
     addPoints(plot, chosen >= 0 ? Points{points[chosen]} : Points(), {}, {QCPScatterStyle::ssCircle, ink, 15});
     plot.rescaleAxes();

@@ -47,9 +47,9 @@ void Plot::redraw() {
 }
 
 void Plot::takeColors() {
-    const QColor ink = palette().text().color();
-    setBackground(palette().base());
-    legend->setBrush(faded(palette().base().color(), 0.8));
+    const QColor ink = QApplication::palette().text().color();
+    setBackground(QApplication::palette().base());
+    legend->setBrush(faded(QApplication::palette().base().color(), 0.8));
     legend->setBorderPen(Qt::NoPen);
     legend->setTextColor(ink);
     for (const QCPAxisRect* area : axisRects()) {
@@ -84,7 +84,7 @@ void Plot::addRule(QCPAxisRect* area, Qt::Orientation orientation, double at, co
     text->setClipAxisRect(area);
     text->setText(caption);
     text->setColor(color);
-    text->setBrush(faded(palette().base().color(), 0.85));
+    text->setBrush(faded(QApplication::palette().base().color(), 0.85));
     text->setPadding({3, 1, 3, 1});
     text->setPositionAlignment(Qt::AlignRight | Qt::AlignBottom);
 }
@@ -107,7 +107,7 @@ void Plot::addBand(Qt::Orientation along, double at) {
     band->setLayer("grid");
     band->setPen(Qt::NoPen);
     band->setAntialiased(false);
-    band->setBrush(faded(palette().highlight().color(), 0.18));
+    band->setBrush(faded(QApplication::palette().highlight().color(), 0.18));
     band->topLeft->setCoords(along == Qt::Horizontal ? QPointF(at - 0.5, far) : QPointF(-far, at - 0.5));
     band->bottomRight->setCoords(along == Qt::Horizontal ? QPointF(at + 0.5, 0) : QPointF(far, at + 0.5));
 }
