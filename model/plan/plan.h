@@ -19,6 +19,7 @@ inline constexpr std::array<std::string_view, 6> precisionNames{"bf16",   "fp8-d
                                                                 "fp8-mx", "fp8-ss", "nvfp4"};
 
 inline constexpr int maxGpus = 1 << 20;
+inline constexpr int maxSteps = 1'000'000'000;
 inline constexpr int maxChunks = 8192; ///< pp x vp
 
 /// One training job, as a plain value. A `given` member is absent while it follows other settings; the function of the

@@ -49,7 +49,7 @@ void Progress::readLine(std::string_view line) {
     for (const std::string_view key : {"max_memory_reserved:", "peak_memory_usage:"})
         m_peakBytes = std::max(m_peakBytes, numberAfter(line, key).value_or(0));
     const int first = milliseconds ? 0 : 1; // NeMo counts from 0
-    m_total = std::llround(*total) + first;
+
     if (m_steps.size() == mostSteps)
         m_steps.erase(m_steps.begin(), m_steps.begin() + mostSteps / 2);
     m_steps.push_back({std::llround(*number) + first, *seconds,

@@ -19,7 +19,7 @@ public:
     void read(std::string_view piece);
 
     [[nodiscard]] const std::vector<Step>& steps() const { return m_steps; }
-    [[nodiscard]] long long totalSteps() const { return m_total; }
+
     [[nodiscard]] double peakBytes() const { return m_peakBytes; }
     /// Nothing really trained, so the figures mean nothing.
     [[nodiscard]] bool isStandIn() const { return m_standIn; }
@@ -31,7 +31,7 @@ private:
 
     std::string m_unfinished;
     std::vector<Step> m_steps;
-    long long m_total = 0;
+
     double m_peakBytes = 0;
     bool m_standIn = false;
 };

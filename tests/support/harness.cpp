@@ -37,6 +37,7 @@ void isolate() {
     }
     for (const char* name : {"SSH_AUTH_SOCK", "SSH_ASKPASS", "SLURM_CONF"})
         qunsetenv(name);
+    qputenv("QTEST_FUNCTION_TIMEOUT", "3000000"); // for the long form of the fault test
     qputenv("PATH", (Path(CLI_PROGRAM).parent_path().string() + ":/usr/bin:/bin").c_str());
 }
 

@@ -35,9 +35,9 @@ private slots:
             Progress progress;
             for (size_t start = 0, size = 0; start < log.size(); start += size)
                 progress.read(std::string_view(log).substr(start, size = 1 + random.upTo(200)));
-            EXPECT_JSON(Json({progress.steps().size(), progress.steps().back().number, progress.totalSteps(),
-                              progress.stepSeconds(), progress.steps().back().loss, progress.peakBytes()}),
-                        Json({30, 30, 30, 2.5, 9.5, target == Target::Nemo2 ? 5e10 : 4e10}));
+            EXPECT_JSON(Json({progress.steps().size(), progress.steps().back().number, progress.stepSeconds(),
+                              progress.steps().back().loss, progress.peakBytes()}),
+                        Json({30, 30, 2.5, 9.5, target == Target::Nemo2 ? 5e10 : 4e10}));
         }
     }
 

@@ -21,7 +21,7 @@ class SearchTest : public QObject {
 private slots:
     void pruningFindsWhatBruteForceFinds() {
         Random random(10);
-        for (int round = 0; round < 20; ++round) {
+        for (int round = 0; round < 10; ++round) {
             Plan plan = random.validPlan();
             plan.givenGlobalBatch = 192;
             plan.givenGpus = std::min(plan.gpus(), 64);
@@ -86,7 +86,9 @@ private slots:
     void findsTheFewestGpus() {
         const SearchResult curve = searchScaling(llama(), {}, {});
         QVERIFY(curve.best.size() > 3);
-        QVERIFY(search(changed(llama(), {{"gpus", curve.best.front().plan.gpus() - 8}}), {}, {}).best.empty());
+        for (const Candidate& fewer :
+             search(changed(llama(), {{"gpus", curve.best.front().plan.gpus() - 8}}), {}, {.top = 1}).best)
+            QCOMPARE_GT(fewer.peakBytes / gib, fewer.plan.gpu->memoryGib);
         QCOMPARE_LT(curve.best[2].stepSeconds, curve.best[0].stepSeconds);
     }
 

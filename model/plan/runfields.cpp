@@ -1,0 +1,162 @@
+#include "model/plan/runfields.h"
+
+#include "model/plan/plan.h"
+
+namespace meshplan {
+namespace {
+
+using P = Plan;
+
+Field dataField() {
+    Field data =
+        field("data", &P::givenData, "Data",
+              "mock or squad make a benchmark, which saves nothing. Your own: to pre-train, .bin/.idx prefixes, each "
+              "after an optional weight; to fine-tune, a folder with training.jsonl and validation.jsonl.")
+            .oneOf({"mock", "squad"})
+            .follows("mock to pre-train, squad to fine-tune", &P::data);
+    data.get = [list = data.get](const void* plan) {
+        const Json items = list(plan);
+        return items.size() > 1 ? items : items.empty() ? Json() : items.front();
+    };
+    data.set = [](void* plan, const Json& items) {
+        Strings& given = static_cast<Plan*>(plan)->givenData;
+        given.clear();
+        for (const std::string item : items) { // a weight and its prefix may share a line
+            const size_t gap = matches(item, R"(\A\d+(\.\d+)?\s+/)") ? item.find_first_of(" \t") : 0;
+            if (gap > 0)
+                given.push_back(item.substr(0, gap));
+            given.push_back(gap > 0 ? item.substr(item.find('/')) : item);
+        }
+        if (given.size() == 1 && matches(given.front(), R"((?i)\A(mock|squad)\z)"))
+            given = {lowered(given.front())};
+    };
+    return data;
+}
+
+std::vector<Field> dataFields() {
+    return {
+        dataField(),
+        field("validation_data", &P::validationData, "Validation data",
+              "Prefixes to validate on when pre-training. Without them, data_split sets a part of the data aside."),
+        field("data_split", &P::dataSplit, "Split",
+              "The shares of pre-training data for training, validation and test.")
+            .matching(R"(\A\d+,\d+,\d+\z)", "three whole numbers, as in 990,8,2"),
+        field("index_dir", &P::indexDir, "Index folder",
+              "Where the sample index of pre-training data is cached. Empty means in the job's folder."),
+        field("tokenizer", &P::givenTokenizer, "Tokenizer",
+              "none counts tokens and reads no text; model is the model's own; or a Hugging Face name or folder.")
+            .oneOf({"none", "model"})
+            .follows("none on mock data, otherwise the model's", &P::tokenizer),
+        field("packed_sequences", &P::givenPackedSequences, "Pack sequences",
+              "Fill each fine-tuning sample with several examples. Needs a micro batch of 1.")
+            .follows("true where the target can", &P::packedSequences),
+    };
+}
+
+std::vector<Field> trainingFields() {
+    return {
+        field(
+            "token_budget", &P::tokenBudget, "Token budget",
+            "Tokens to train on, such as 1e12, for the estimate of days and cost. The job still stops after its steps.")
+            .range(1, 1e18)
+            .follows("the tokens of all steps"),
+        field("learning_rate", &P::learningRate, "Learning rate", "The peak of the cosine schedule.")
+            .range(0, 10)
+            .follows("the recipe's"),
+        field("min_learning_rate", &P::minLearningRate, "Final learning rate",
+              "The learning rate at the last step, where the cosine schedule ends.")
+            .range(0, 10)
+            .follows("the recipe's, at most a tenth of the peak"),
+        field("warmup_steps", &P::warmupSteps, "Warm-up steps", "Steps over which the learning rate rises to its peak.")
+            .range(0, maxSteps)
+            .follows("the recipe's, at most a tenth of the steps"),
+        field("seeds", &P::seeds, "Seeds",
+              "One whole run for each seed, with checkpoints of its own. It seeds the order of the data, and in "
+              "Megatron-Bridge the weights too.")
+            .separatedBy(", []")
+            .matching(R"(\A[1-9]\d{0,8}\z)", "a whole number above 0"),
+        field("eval_interval", &P::evalInterval, "Validate every", "Steps between validations on your own data.")
+            .range(1, maxSteps)
+            .follows("the checkpoint interval"),
+        field("eval_batches", &P::evalBatches, "Validation batches",
+              "Global batches in one validation; 0 turns it off.")
+            .range(0, maxSteps)
+            .follows("32"),
+        field("target_loss", &P::targetLoss, "Target loss",
+              "Stop the run, and its chain, at the first validation loss at or below this.")
+            .range(0, 1e6)
+            .follows("none"),
+        field("step_time_limit", &P::stepTimeLimit, "Step time limit", "Fail when a step takes more seconds than this.")
+            .range(0.001, 1e6)
+            .follows("none"),
+        field("mlperf", &P::mlperf, "MLPerf",
+              "Write MLPerf's log, and take the schedule and validation of its Llama 3.1 benchmark, scaled to the "
+              "global batch."),
+    };
+}
+
+std::vector<Field> chainFields() {
+    return {
+        field("checkpoint_dir", &P::checkpointDir, "Checkpoint folder",
+              "Where your own training saves, and resumes from. Empty means in the job's folder."),
+        field("checkpoint_interval", &P::checkpointInterval, "Save every",
+              "Steps between checkpoints. A job also saves before its time limit and at its end.")
+            .range(1, maxSteps),
+        field("initial_checkpoint", &P::initialCheckpoint, "Start from",
+              "A checkpoint in the target's format. Fine-tuning then needs no import."),
+        field("initial_weights_only", &P::initialWeightsOnly, "Weights only",
+              "Pre-training takes only the weights of that checkpoint, not its optimizer and step."),
+        field("start_step", &P::startStep, "Steps already done",
+              "The step of that checkpoint; steps_per_job and MLPerf's sample counts start here.")
+            .range(0, maxSteps),
+        field("chain", &P::chain, "Jobs in the chain",
+              "Queue this many jobs, each resuming from the one before, for a run longer than the time limit.")
+            .range(1, 200),
+        field("steps_per_job", &P::stepsPerJob, "Steps per job", "Each job saves and ends after this many steps.")
+            .range(1, maxSteps)
+            .follows("until the time limit"),
+        field("retries", &P::retries, "Retries", "Requeue a failed job this many times.").range(0, 100),
+        field("after_jobs", &P::afterJobs, "After jobs", "Slurm job ids that must succeed first.")
+            .separatedBy(", :[]")
+            .matching(R"(\A\d{1,10}\z)", "a Slurm job id"),
+    };
+}
+
+std::vector<Field> loggingFields() {
+    return {
+        field("name", &P::givenName, "Name", "Names the run in the history and in the logs.")
+            .follows("task, model, precision and sizes", &P::name),
+        field("tag", &P::tag, "Tag", "A word of your own, added to the name in the logs and the history."),
+        field("release", &P::givenRelease, "Container release",
+              "Picks the default image. Estimates follow the speed of that release's kernels.")
+            .matching(R"(\A\d\d\.\d\d(\.\d+)?\z)", "a release such as \"25.09\"")
+            .follows("25.09 for nemo2, 26.08 for bridge", &P::release),
+        field("tensorboard", &P::tensorboard, "TensorBoard", "Write TensorBoard logs in the job's folder."),
+        field("wandb_project", &P::wandbProject, "W&B project",
+              "Log to this Weights & Biases project. The key comes from the cluster's secrets file."),
+        field("wandb_name", &P::wandbName, "W&B run", "The run's name there. Empty means the plan's name."),
+        field("nsys", &P::nsys, "Nsight", "Profile rank 0 with Nsight Systems."),
+        field("profile_start_step", &P::profileStart, "Profile from", "The first step that Nsight records.")
+            .range(0, maxSteps),
+        field("profile_end_step", &P::profileEnd, "Profile to", "The last step that Nsight records.")
+            .range(0, maxSteps),
+        field("memory_profile", &P::memoryProfile, "Memory snapshot",
+              "Record rank 0's allocations for PyTorch's memory viewer."),
+        field("overrides", &P::overrides, "Recipe overrides",
+              "Recipe attributes set last, to literal values: {optim.config.clip_grad: 0.5}. Checks and estimates do "
+              "not see them."),
+        field("version", &P::version, "Format version", "The version of the file format.").range(1, 1),
+    };
+}
+
+} // namespace
+
+std::vector<FieldList::Group> withRunFields(std::vector<FieldList::Group> groups) {
+    groups.insert(groups.end(), {{"Data", dataFields()},
+                                 {"Training", trainingFields()},
+                                 {"Checkpoints and chains", chainFields()},
+                                 {"Names and logs", loggingFields()}});
+    return groups;
+}
+
+} // namespace meshplan
