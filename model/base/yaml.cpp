@@ -3,9 +3,11 @@
 #include "model/base/errors.h"
 #include "model/base/text.h"
 
+#include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/yaml.h>
 
 #include <cmath>
+#include <sstream>
 
 namespace meshplan {
 namespace {
@@ -72,6 +74,37 @@ private:
     size_t m_bytes = 0;
 };
 
+/// At a stray comma after the value, yaml-cpp finds one empty document after another, for ever.
+class StallGuard : public YAML::EventHandler {
+public:
+    void OnDocumentStart(const YAML::Mark& mark) override {
+        if (std::exchange(m_position, mark.pos) == mark.pos)
+            throw InputError("line {}: stray text after the end of the value", mark.line + 1);
+    }
+    void OnDocumentEnd() override {}
+    void OnNull(const YAML::Mark& /*mark*/, YAML::anchor_t /*anchor*/) override {}
+    void OnAlias(const YAML::Mark& /*mark*/, YAML::anchor_t /*anchor*/) override {}
+    void OnScalar(const YAML::Mark& /*mark*/, const std::string& /*tag*/, YAML::anchor_t /*anchor*/,
+                  const std::string& /*value*/) override {}
+    void OnSequenceStart(const YAML::Mark& /*mark*/, const std::string& /*tag*/, YAML::anchor_t /*anchor*/,
+                         YAML::EmitterStyle::value /*style*/) override {}
+    void OnSequenceEnd() override {}
+    void OnMapStart(const YAML::Mark& /*mark*/, const std::string& /*tag*/, YAML::anchor_t /*anchor*/,
+                    YAML::EmitterStyle::value /*style*/) override {}
+    void OnMapEnd() override {}
+
+private:
+    int m_position = -1;
+};
+
+std::vector<YAML::Node> loadDocuments(const std::string& text) {
+    std::istringstream stream(text);
+    YAML::Parser parser(stream);
+    for (StallGuard guard; parser.HandleNextDocument(guard);) {
+    }
+    return YAML::LoadAll(text);
+}
+
 /// Text that every YAML reader takes as text without quotes.
 bool isPlain(const std::string& text) {
     return matches(text, R"(\A[A-Za-z/][A-Za-z0-9_./-]*\z)") &&
@@ -112,7 +145,7 @@ Document parseYaml(const std::string& text) {
         throw InputError("holds more than the limit of {} values", maxValues);
     try {
         Document document;
-        const std::vector<YAML::Node> nodes = YAML::LoadAll(text);
+        const std::vector<YAML::Node> nodes = loadDocuments(text);
         if (std::ranges::count_if(nodes, [](const YAML::Node& node) { return !node.IsNull(); }) > 1)
             throw InputError("holds several documents separated by ---; keep one");
         for (const YAML::Node& node : nodes)

@@ -148,9 +148,10 @@ private slots:
         if (!qEnvironmentVariableIsSet("MESHPLAN_APPTAINER"))
             QSKIP("MESHPLAN_APPTAINER does not name the folder of apptainer");
         const Path image = scratch();
-        shell("mkdir -p usr etc tmp proc sys dev var/tmp .singularity.d/env; touch etc/passwd etc/group; for d in bin "
-              "lib lib64; do ln -s usr/$d $d; done; echo 'export MINE=image' >.singularity.d/env/10-image.sh",
+        shell("mkdir -p usr etc tmp proc sys dev var/tmp; touch etc/{passwd,group}; ln -s usr/{bin,lib,lib64} .",
               image);
+        writeFile(image / ".singularity.d/env/90-environment.sh", "#!/bin/sh\nexport MINE=image\n");
+        writeFile(image / ".singularity.d/env/99-base.sh", "#!/bin/sh\n"); // where Apptainer puts the caller's values
         const Path trainer =
             writeFile(scratch() / "trainer",
                       fmt::format("#!/bin/bash\necho \"in $APPTAINER_CONTAINER with $MINE\"\n. {}/stand-in-trainer\n",

@@ -52,6 +52,11 @@ private slots:
             EXPECT_TEXT(refusal([&] { read(clean + std::string(line)); }), message);
     }
 
+    void aStrayCommaIsRefused() {
+        for (const char* text : {"{model: llama3-8b, gpu: h100},", ","})
+            EXPECT_TEXT(refusal([&] { read(text); }), "line 1: stray text");
+    }
+
     void refusesInputPastTheLimits() {
         std::string aliases = "a0: &a0 [x, x, x, x, x, x, x, x]\n";
         for (int level = 1; level < 12; ++level)
