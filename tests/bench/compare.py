@@ -20,9 +20,9 @@ def yardstick_layouts_per_cpu_second():
     logging.disable(logging.CRITICAL)
     gpu = config.get_gpu_config_by_name("h100-sxm-80gb")
     dtype = config.get_dtype_config_by_name("w16a16e16")
-    start, count = time.process_time(), 0
+    start = time.process_time()
     # Only layouts that it accepts, so that no time goes to its assertions.
-    for tp, pp in itertools.cycle([(8, 8), (8, 16), (4, 16), (8, 32), (4, 32)]):
+    for count, (tp, pp) in enumerate(itertools.cycle([(8, 8), (8, 16), (4, 16), (8, 32), (4, 32)]), 1):
         sizes = config.ParallelismConfig(tp_size=tp, pp_size=pp, dp_size=512 // tp // pp, sp_size=tp)
         LLMAnalysis(GPT3, gpu, dtype, sizes).training(
             batch_size_per_gpu=1,
@@ -31,7 +31,7 @@ def yardstick_layouts_per_cpu_second():
             activation_recomputation=ActivationRecomputation.FULL,
             ds_zero=DSZeRO.STAGE_1,
         )
-        count += 1
+
         if time.process_time() - start > 2:
             return count / (time.process_time() - start)
 
@@ -76,21 +76,9 @@ def main():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "gpt3.json").write_text(json.dumps(vars(GPT3)))
-        flags = f"train --model_name {folder}/gpt3.json --gpu_name h100-sxm-80gb --tp_size 8 --pp_size 8 --total_num_gpus 512"
-        slow = milliseconds(
-            sys.executable,
-            "-m",
-            "llm_analysis.analysis",
-            *flags.split(),
-            "--batch_size_per_gpu",
-            "1",
-            "--global_batch_size",
-            "2048",
-            "--activation_recomputation",
-            "2",
-            "--ds_zero",
-            "1",
-        )
+        flags = f"-m llm_analysis.analysis train --model_name {folder}/gpt3.json --gpu_name h100-sxm-80gb --tp_size 8"
+        flags += " --pp_size 8 --total_num_gpus 512 --batch_size_per_gpu 1 --global_batch_size 2048"
+        slow = milliseconds(sys.executable, *flags.split(), "--activation_recomputation=2", "--ds_zero=1")
         cli = programs / "meshplan-cli"
         fast = milliseconds(
             cli, "estimate", "--model", "gpt3-175b", "--gpu", "h100", "--gpus", "512", "--precision", "fp8-ds"

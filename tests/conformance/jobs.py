@@ -43,14 +43,18 @@ SIZES = {
 }
 # Settings that no preset has, each on top of a recommended plan.
 VARIATIONS = [
-    "--model llama3-8b --data /d/text --validation-data /d/valid --seeds 1,2 --chain 2 --steps-per-job 9 --target-loss 3 --initial-checkpoint /c --learning-rate 1e-4 --tensorboard --wandb-project p --nsys --memory-profile",
+    "--model llama3-8b --data /d/text --validation-data /d/valid --seeds 1,2 --chain 2 --steps-per-job 9 "
+    "--target-loss 3 --initial-checkpoint /c --learning-rate 1e-4 --tensorboard --wandb-project p --nsys "
+    "--memory-profile",
     "--model llama3-8b --data /d/text --initial-checkpoint /c --initial-weights-only --fsdp --cuda-graphs false",
     "--model llama3-8b --task sft --data /d/examples --cp 2",
     "--model llama3-8b --task lora --data /d/examples --packed-sequences false --lora-targets linear_fc1 --seeds 3",
-    "--model llama3-8b --distributed-optimizer false --precision-aware-optimizer false --overlap-grad-reduce false --cross-entropy native",
+    "--model llama3-8b --distributed-optimizer false --precision-aware-optimizer false --overlap-grad-reduce "
+    "false --cross-entropy native",
     "--model llama3-8b --cp 2 --cp-comm-type a2a --use-tp-pp-dp-mapping --nccl-config /n.yaml --fsdp false",
     "--model llama3-8b --cuda-graphs --fsdp false",
-    "--model qwen3-30b-a3b --cuda-graphs --cuda-graph-scope null --moe-routing natural --moe-dispatcher alltoall --moe-a2a-overlap false",
+    "--model qwen3-30b-a3b --cuda-graphs --cuda-graph-scope null --moe-routing natural --moe-dispatcher alltoall "
+    "--moe-a2a-overlap false",
     "--model llama3-8b --precision fp8-ss --fp8-activation-input",
     "--model llama3-8b --gpu b200 --precision fp8-mx --quantized-weights false",
     "--model llama3-70b --pp 4 --vp 1 --first-stage-layers 18 --last-stage-layers 18 --recompute-layers 2",

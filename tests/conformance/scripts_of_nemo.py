@@ -95,11 +95,9 @@ def fields(started, variables):
         )
     }
     found |= {f"callback.{type(callback).__name__}": True for callback in trainer.callbacks}
-    found |= {
-        "tp_comm_overlap_cfg": plain(callback.tp_comm_overlap_cfg)
-        for callback in trainer.callbacks
-        if hasattr(callback, "tp_comm_overlap_cfg")
-    }
+    for callback in trainer.callbacks:
+        if hasattr(callback, "tp_comm_overlap_cfg"):
+            found["tp_comm_overlap_cfg"] = plain(callback.tp_comm_overlap_cfg)
     return found | {f"env.{name}": str(value) for name, value in variables.items()}
 
 
