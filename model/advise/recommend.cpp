@@ -62,13 +62,15 @@ std::optional<Plan> searched(Plan plan, const Site& site, const Json& values, co
         options.pins.fix(key, value);
     for (int round = 0; round < 12 && !stop.stop_requested(); ++round) {
         // No measurement backs FSDP's memory, so a recommendation turns it on only when nothing else fits.
-        SearchOptions cautious = options;
-        if (!plan.fsdp && !values.contains("fsdp"))
+        if (!plan.fsdp && !values.contains("fsdp")) {
+            SearchOptions cautious = options;
             cautious.pins.fix("fsdp", false);
-        for (const SearchOptions* each : {&cautious, &options})
-            if (SearchResult result = search(plan, site, *each);
-                !result.best.empty() && (each == &options || result.best.front().fit == Fit::Yes))
+            if (SearchResult result = search(plan, site, cautious);
+                !result.best.empty() && result.best.front().fit == Fit::Yes)
                 return std::move(result.best.front().plan);
+        }
+        if (SearchResult result = search(plan, site, options); !result.best.empty())
+            return std::move(result.best.front().plan);
         if (plan.cudaGraphs && !values.contains("cuda_graphs"))
             plan = changed(plan, {{"cuda_graphs", false}, {"cuda_graph_scope", nullptr}, {"cuda_graph_impl", nullptr}});
         else if (!values.contains("global_batch") && plan.globalBatch() % plan.gpus() != 0)

@@ -3,6 +3,7 @@
 #include "model/base/errors.h"
 #include "model/cluster/submission.h"
 #include "model/estimate/estimate.h"
+#include "model/job/megatron.h"
 #include "model/plan/planfile.h"
 #include "model/rules/rules.h"
 #include "model/runs/diagnosis.h"
@@ -40,7 +41,7 @@ std::string uniqueName(std::string stem) {
 Run newRun(const Plan& plan, const Profile& profile) {
     Run run{.id = uniqueName(plan.model->id()),
             .created = QDateTime::currentSecsSinceEpoch(),
-            .name = plan.name() + (plan.tag.empty() ? "" : "-" + plan.tag),
+            .name = runName(plan),
             .cluster = profile.name,
             .profileText = profileText(profile),
             .planText = planText(plan),
