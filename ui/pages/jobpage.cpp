@@ -62,7 +62,7 @@ QString JobPage::showPlan() {
     try {
         m_files = renderJob(m_document.plan(), m_document.site());
     } catch (const InputError& error) {
-        return tr("There is no job to show: %1").arg(error.what());
+        return tr("Nothing to show: %1.").arg(error.what());
     }
     if (const QStringList after = names(); after != before) {
         const QSignalBlocker quiet(m_names);

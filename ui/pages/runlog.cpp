@@ -63,6 +63,7 @@ RunLog::RunLog(Logins& logins)
             fetch(false);
     });
     m_timer.start(std::chrono::seconds(2));
+    showSteps({});
     fillWith(this, splitter(Qt::Horizontal, column({row({m_job, nullptr, m_fromStart}, 1), m_text}, 1), m_plot, 320),
              0);
 }
