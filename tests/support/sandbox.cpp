@@ -1,6 +1,7 @@
 #include "tests/support/sandbox.h"
 
 #include "model/base/yaml.h"
+#include "model/runs/run.h"
 
 #include <QThread>
 
@@ -56,7 +57,7 @@ Json Sandbox::waitFor(const std::string& run) const {
     Json entry;
     for (int round = 0; round < 600; ++round) {
         entry = slurm("meshplan-cli runs --json " + run).json().at("runs").at(0);
-        if (!matches(plainText(entry["state"]), "PENDING|RUNNING|COMPLETING|CONFIGURING"))
+        if (Run{.state = entry["state"]}.isOver())
             break;
         QThread::msleep(200);
     }

@@ -95,6 +95,15 @@ private slots:
         QCOMPARE(run.state + " " + run.outcome(), "COMPLETED stopped before the last step");
     }
 
+    void slurmsPassingStatesEndNoRun() {
+        for (const char* state : {"SIGNALING", "COMPLETING", "CONFIGURING", "SUSPENDED", "REQUEUED", "STAGE_OUT"}) {
+            Run run;
+            run.update({"submitted", {{"train-1", 7, state}, {"train-2", 8, "PENDING"}}}, 1);
+            QCOMPARE(run.state, state);
+            QVERIFY(!run.isOver());
+        }
+    }
+
     void fillsAProfileFromSinfo() {
         const ClusterFacts facts =
             parseFacts("version|24.11.3\npartition|cpu*|infinite|90|1-infinite|(null)|x\npartition|gpu|1-00:00:00|40|1-"
