@@ -29,8 +29,10 @@ function(meshplan_tests folder)
     endforeach()
 endfunction()
 
-meshplan_tests(unit)
-meshplan_tests(cluster)
+add_library(meshplan-test-main OBJECT main.cpp)
+target_link_libraries(meshplan-test-main PUBLIC meshplan-support)
+meshplan_tests(unit meshplan-test-main)
+meshplan_tests(cluster meshplan-test-main)
 meshplan_tests(window meshplan-ui)
 
 add_executable(meshplan-fit bench/fit.cpp)

@@ -38,8 +38,8 @@ void VerdictStrip::showVerdict() {
     std::array<std::pair<std::string, std::string>, 4> texts{
         {{"", ""}, {"–", "speed"}, {"–", "step time"}, {"–", "whole run"}}};
     Fit fit = Fit::No;
-    if (verdict.valid && verdict.estimate) {
-        const Estimate& e = *verdict.estimate;
+    if (const Estimate* figures = verdict.ifStarting()) {
+        const Estimate& e = *figures;
         const Throughput rate = throughput(plan, m_document.site(), e.stepSeconds);
         const auto& factors = m_document.site().timeFactors;
         const auto factor = factors.find(plan.gpu->id);

@@ -22,10 +22,9 @@ void runCheck(const Arguments& arguments, Output& out) {
         out.line("{}", note);
     out.line("{} on {} {}: {}", plan.model->name(), plan.gpus(), plan.gpu->name,
              verdict.valid ? "will start" : "will not start");
-    if (verdict.valid && verdict.estimate)
-        out.line("{} | {} | dp {}, {} | {} tok/s/GPU", describeFit(*verdict.estimate), counted(plan.nodes(), "node"),
-                 plan.dp(), counted(plan.microbatches(), "microbatch", "es"),
-                 grouped(verdict.estimate->tokensPerGpuSecond));
+    if (const Estimate* figures = verdict.ifStarting())
+        out.line("{} | {} | dp {}, {} | {} tok/s/GPU", describeFit(*figures), counted(plan.nodes(), "node"), plan.dp(),
+                 counted(plan.microbatches(), "microbatch", "es"), grouped(figures->tokensPerGpuSecond));
     printVerdict(verdict, out);
 }
 

@@ -36,8 +36,8 @@ void addMemoryIssues(const Plan& plan, const Estimate& estimate, std::vector<Iss
 Verdict check(const Plan& plan, const Site& site) {
     Verdict verdict{.estimate = estimate(plan, site), .issues = findIssues(plan, site)};
     verdict.valid = std::ranges::count(verdict.issues, Severity::Error, &Issue::severity) == 0;
-    if (verdict.valid && verdict.estimate) {
-        addMemoryIssues(plan, *verdict.estimate, verdict.issues);
+    if (const Estimate* figures = verdict.ifStarting()) {
+        addMemoryIssues(plan, *figures, verdict.issues);
         if (const Strings features = unmeasuredFeatures(plan); !features.empty())
             verdict.issues.push_back(
                 {"unmeasured",

@@ -13,6 +13,8 @@ struct Verdict {
     std::optional<Estimate> estimate;
     std::vector<Issue> issues;
 
+    /// The estimate of a plan that would start, or else null.
+    [[nodiscard]] const Estimate* ifStarting() const { return valid && estimate ? &*estimate : nullptr; }
     [[nodiscard]] bool overflows() const { return estimate && estimate->fit == Fit::No; }
 };
 

@@ -24,8 +24,8 @@ Cells figureRows(const std::vector<const Plan*>& plans, const Site& site) {
         const Verdict verdict = check(*plan, site);
         std::vector<Cell> cells{{qformat("{} on {} {}", plan->model->name(), plan->gpus(), plan->gpu->id)},
                                 {.text = "Will not start", .ink = fitColor(Fit::No)}};
-        if (verdict.valid && verdict.estimate) {
-            const Estimate& e = *verdict.estimate;
+        if (const Estimate* figures = verdict.ifStarting()) {
+            const Estimate& e = *figures;
             const Throughput rate = throughput(*plan, site, e.stepSeconds);
             cells.back() = {.text = qs(describeFit(e)), .ink = fitColor(e.fit)};
             cells.insert(cells.end(),

@@ -163,12 +163,11 @@ void SearchPage::showChosen() {
     m_apply->setEnabled(!changes.empty());
     if (changes.empty())
         return m_status->setText(m_summary + (chosen < 0 ? "" : tr(" The chosen one is your plan.")));
-    const Verdict& verdict = m_document.verdict();
+    const Estimate* own = m_document.verdict().ifStarting();
     const std::string gain =
-        verdict.valid && verdict.estimate
-            ? fmt::format(" ({:+.1f} % tok/s/GPU)",
-                          100 * (m_results[chosen].tokensPerGpuSecond / verdict.estimate->tokensPerGpuSecond - 1))
-            : "";
+        own != nullptr ? fmt::format(" ({:+.1f} % tok/s/GPU)",
+                                     100 * (m_results[chosen].tokensPerGpuSecond / own->tokensPerGpuSecond - 1))
+                       : "";
     m_status->setText(m_summary + qformat(" Against your plan{}: {}.", gain, describeChanges(changes)));
 }
 

@@ -52,11 +52,6 @@ void finish(Plot& plot, const Points& points, int chosen, const Points& current)
     plot.redraw();
 }
 
-const Estimate* estimateOf(const PlanDocument& document) {
-    const Verdict& verdict = document.verdict();
-    return verdict.valid && verdict.estimate ? &*verdict.estimate : nullptr;
-}
-
 } // namespace
 
 Points plotFrontier(Plot& plot, const std::vector<Candidate>& results, int chosen, const PlanDocument& document) {
@@ -73,7 +68,7 @@ Points plotFrontier(Plot& plot, const std::vector<Candidate>& results, int chose
     addPoints(plot, points, {}, {QCPScatterStyle::ssDisc, seriesColor(7), 6});
     addPoints(plot, frontier, QObject::tr("Frontier"), {QCPScatterStyle::ssDisc, seriesColor(0), 7})
         ->setLineStyle(QCPGraph::lsStepLeft);
-    const Estimate* own = estimateOf(document);
+    const Estimate* own = document.verdict().ifStarting();
     finish(plot, points, chosen,
            own != nullptr ? Points{{own->fullest().totalBytes / gib, own->tokensPerGpuSecond}} : Points());
     plot.xAxis->setRangeUpper(std::max(plot.xAxis->range().upper, 1.02 * document.plan().gpu->memoryGib));
@@ -95,7 +90,7 @@ Points plotScaling(Plot& plot, const std::vector<Candidate>& results, int chosen
         ->setLineStyle(QCPGraph::lsLine);
     addPoints(plot, hours, QObject::tr("GPU-hours"), {QCPScatterStyle::ssSquare, seriesColor(2), 6}, plot.yAxis2)
         ->setLineStyle(QCPGraph::lsLine);
-    const Estimate* own = estimateOf(document);
+    const Estimate* own = document.verdict().ifStarting();
     finish(plot, days, chosen,
            own != nullptr ? Points{{double(document.plan().gpus()),
                                     throughput(document.plan(), document.site(), own->stepSeconds).days}}
