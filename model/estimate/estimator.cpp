@@ -177,7 +177,7 @@ double Estimator::lowBytes(double allocated, double runtime) const {
     return allocated * (1 - m_memoryError) + runtime / 2;
 }
 
-const Estimate& Estimator::finish(const Plan& plan, const Split& split) {
+void Estimator::countMemory(const Plan& plan, const Split& split, bool untilOverflow) {
     using enum MemoryPart;
     Estimate& result = m_estimate;
     result.stages.resize(plan.pp);
@@ -206,14 +206,28 @@ const Estimate& Estimator::finish(const Plan& plan, const Split& split) {
         };
         if (risk(stage) > risk(result.fullest()))
             result.fullestStage = rank;
+        if (untilOverflow && risk(stage).first)
+            break;
     }
     result.capacityBytes = m_hardware.capacityBytes;
     const StageEstimate& fullest = result.fullest();
     result.fit = fullest.highBytes <= result.capacityBytes  ? Fit::Yes
                  : fullest.lowBytes <= result.capacityBytes ? Fit::Tight
                                                             : Fit::No;
+}
+
+const Estimate& Estimator::finish(const Plan& plan, const Split& split) {
+    countMemory(plan, split, false);
     timeStep(plan, split);
-    return result;
+    return m_estimate;
+}
+
+const Estimate* Estimator::finishIfFitting(const Plan& plan, const Split& split) {
+    countMemory(plan, split, true);
+    if (m_estimate.fit == Fit::No)
+        return nullptr;
+    timeStep(plan, split);
+    return &m_estimate;
 }
 
 bool Estimator::overflowsAtRest(const Plan& plan) const {
@@ -222,9 +236,8 @@ bool Estimator::overflowsAtRest(const Plan& plan) const {
 }
 
 bool Estimator::overflowsWithoutWorkspace() const {
-    return std::ranges::any_of(m_estimate.stages, [&](const StageEstimate& stage) {
-        return stage.lowBytes - stage.part(MemoryPart::Workspace) > m_hardware.capacityBytes;
-    });
+    const StageEstimate& stage = m_estimate.fullest();
+    return stage.lowBytes - stage.part(MemoryPart::Workspace) > m_hardware.capacityBytes;
 }
 
 } // namespace meshplan

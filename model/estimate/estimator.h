@@ -17,12 +17,17 @@ public:
     void prepare(const Plan& plan);
     /// Walks the stages. The result lasts until the next call.
     const Estimate& finish(const Plan& plan, const Split& split);
+    /// The same, but null as soon as one stage surely overflows.
+    const Estimate* finishIfFitting(const Plan& plan, const Split& split);
 
     /// After prepare(): no split or recompute_layers makes the plan faster than this, at its pp and vp.
     [[nodiscard]] double mostTokensPerGpuSecond(const Plan& plan) const;
+    /// The same for one split, and closer. It is the speed without recompute_layers, at a fraction of finish()'s cost.
+    /// Overwrites finish()'s result.
+    double mostTokensPerGpuSecond(const Plan& plan, const Split& split);
     /// After prepare(): whether weights, gradients and optimizer alone overflow at the plan's pp, however it is split.
     [[nodiscard]] bool overflowsAtRest(const Plan& plan) const;
-    /// After finish(): whether it would overflow even without any workspace.
+    /// After finishIfFitting(): whether it was found to overflow even without any workspace.
     [[nodiscard]] bool overflowsWithoutWorkspace() const;
 
     /// Forward and backward seconds of one microbatch in one chunk.
@@ -33,6 +38,7 @@ private:
 
     [[nodiscard]] static PerBlock recomputed(const Plan& plan, const Chunk& chunk);
     [[nodiscard]] State stateOf(const Plan& plan, const PerBlock& held) const;
+    void countMemory(const Plan& plan, const Split& split, bool untilOverflow);
     void countStage(const Plan& plan, const Split& split, int rank, StageEstimate& stage);
     void addActivations(const Plan& plan, const Split& split, int rank, StageEstimate& stage) const;
     void timeStep(const Plan& plan, const Split& split);

@@ -104,6 +104,14 @@ double Estimator::mostTokensPerGpuSecond(const Plan& plan) const {
            (wholeModel * (1 + bubble + stragglers(plan, m_hardware)) * m_hardware.timeFactor);
 }
 
+double Estimator::mostTokensPerGpuSecond(const Plan& plan, const Split& split) {
+    m_estimate.stages.resize(plan.pp);
+    for (int rank = 0; rank < plan.pp; ++rank)
+        m_estimate.stages[rank].busySeconds = split.stage(rank).run.dot(m_time.total);
+    timeStep(plan, split);
+    return m_estimate.tokensPerGpuSecond;
+}
+
 std::pair<double, double> Estimator::chunkSeconds(const Plan& plan, const Chunk& chunk) const {
     const double forward = chunk.run.dot(m_time.forward);
     const double backward = chunk.run.dot(m_time.total) - forward + recomputed(plan, chunk).dot(m_time.forward);

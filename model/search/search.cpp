@@ -75,7 +75,7 @@ private:
 };
 
 /// One thread's share of a search. Every shortcut here rests on two facts that tests hold the estimator to: recomputing
-/// never speeds a layout up, and recomputing more layers never takes more memory.
+/// never speeds a layout up, and recomputing more never takes more memory, workspace aside.
 class Worker {
 public:
     Worker(const Space& space, const Site& site, Ranking& ranking, bool prune)
@@ -147,47 +147,64 @@ private:
         return m_prune && speed < std::max(m_ranking.entrySpeed(), m_best.fit == Fit::Yes ? m_best.speed : 0);
     }
 
-    /// Null if the rules refuse it.
-    const Estimate* attempt(const Cut& cut, size_t modules, int layers) {
+    /// Whether a cut is too slow with these modules recomputed, whatever its memory. The cheaper bound goes first.
+    bool isHopeless(const Cut& cut, size_t modules) {
+        return m_prune && (isHopeless(estimator(modules).mostTokensPerGpuSecond(m_plan)) ||
+                           isHopeless(estimator(modules).mostTokensPerGpuSecond(m_plan, cut.split)));
+    }
+
+    /// Nothing if the rules refuse it.
+    std::optional<Fit> attempt(const Cut& cut, size_t modules, int layers) {
         recompute(modules, layers);
         if (countLayoutErrors(m_plan) > 0)
-            return nullptr;
-        const Estimate& estimate = estimator(modules).finish(m_plan, cut.split);
+            return std::nullopt;
+        const Estimate* estimate = m_prune ? estimator(modules).finishIfFitting(m_plan, cut.split)
+                                           : &estimator(modules).finish(m_plan, cut.split);
+        if (estimate == nullptr)
+            return Fit::No;
         ++estimated;
         Found found{m_shape, m_plan.pp, &cut, modules, layers};
-        found.take(estimate);
+        found.take(*estimate);
         if (found.beats(m_best))
             m_best = found;
-        return &estimate;
+        return found.fit;
     }
 
     void exploreCut(const Cut& cut) {
         cut.applyTo(m_plan);
-        if (isHopeless(estimator(0).mostTokensPerGpuSecond(m_plan)))
+        if (isHopeless(cut, 0))
             return;
         const int least = m_space.leastRecomputeLayers;
         const int most = std::min(m_space.mostRecomputeLayers, cut.deepestChunk);
-        const Estimate* plain = attempt(cut, 0, least);
-        if (plain == nullptr || (m_prune && (plain->fit == Fit::Yes || isHopeless(plain->tokensPerGpuSecond))))
+        const std::optional<Fit> plain = attempt(cut, 0, least);
+        if (!plain || (m_prune && plain == Fit::Yes))
             return;
         if (!m_prune) {
             for (int layers = least + 1; layers <= most; ++layers)
                 attempt(cut, 0, layers);
-        } else if (const Estimate* full = most > least ? attempt(cut, 0, most) : nullptr) {
+        } else if (const std::optional<Fit> full = most > least ? attempt(cut, 0, most) : std::nullopt) {
             if (most == cut.deepestChunk && estimator(0).overflowsWithoutWorkspace())
                 return;
             // The last layer brings workspace of its own, so the fewest that fit are sought among the others.
-            const Fit wanted = full->fit == Fit::Yes ? Fit::Yes : Fit::Tight;
+            const Fit wanted = full == Fit::Yes ? Fit::Yes : Fit::Tight;
             for (int low = least + 1, high = most - 1; low <= high;) {
                 const int middle = (low + high) / 2;
-                if (attempt(cut, 0, middle)->fit <= wanted)
+                if (attempt(cut, 0, middle) <= wanted)
                     high = middle - 1;
                 else
                     low = middle + 1;
             }
         }
-        for (size_t modules = 1; modules < m_space.moduleSets.size(); ++modules)
-            if (!isHopeless(estimator(modules).mostTokensPerGpuSecond(m_plan)))
+        exploreModules(cut);
+    }
+
+    /// The last set saves the most memory, so where it overflows the others need no look.
+    void exploreModules(const Cut& cut) {
+        const size_t last = m_space.moduleSets.size() - 1;
+        if (last == 0 || (attempt(cut, last, 0) == Fit::No && m_prune && estimator(last).overflowsWithoutWorkspace()))
+            return;
+        for (size_t modules = 1; modules < last; ++modules)
+            if (!isHopeless(cut, modules))
                 attempt(cut, modules, 0);
     }
 

@@ -55,7 +55,7 @@ struct Space {
     Plan start; ///< the plan with the pins applied and the searched settings cleared
     std::vector<Shape> shapes;
     std::map<int, std::vector<Cut>> cuts; ///< by pp
-    std::vector<ModuleSet> moduleSets;    ///< the first is what is tried before any other
+    std::vector<ModuleSet> moduleSets;    ///< the first is the starting point, and the last recomputes the most
     int leastRecomputeLayers = 0;
     int mostRecomputeLayers = 0;
 

@@ -1,5 +1,6 @@
 #include "model/search/search.h"
 #include "model/advise/check.h"
+#include "model/estimate/estimator.h"
 #include "model/plan/planfile.h"
 #include "tests/support/harness.h"
 #include "tests/support/random.h"
@@ -29,6 +30,31 @@ private slots:
             const SearchResult all = search(plan, {}, {.top = 8, .exhaustive = true});
             EXPECT(speeds(pruned) == speeds(all), "{}\n{}\n{}", toJsonText(savedForm(plan)), toJsonText(speeds(pruned)),
                    toJsonText(speeds(all)));
+        }
+    }
+
+    /// The bounds that pruning rests on, at sizes where brute force would be slow.
+    void boundsHoldForEveryLayout() {
+        Random random(16);
+        for (int round = 0; round < 150; ++round) {
+            Plan plan = changed(random.validPlan(), {{"recompute_layers", 0}});
+            Split split;
+            QVERIFY(split.assign(plan));
+            const Site site;
+            double lastSetsBytes = 0;
+            for (Space space(plan, {}); !space.moduleSets.empty(); space.moduleSets.pop_back()) {
+                plan.recomputeModules = space.moduleSets.back();
+                Estimator estimator(plan, site);
+                estimator.prepare(plan);
+                const double bound = estimator.mostTokensPerGpuSecond(plan, split);
+                const Estimate whole = estimator.finish(plan, split);
+                QVERIFY(bound >= whole.tokensPerGpuSecond);
+                QCOMPARE(estimator.finishIfFitting(plan, split) == nullptr, whole.fit == Fit::No);
+                const StageEstimate& first = whole.stages.front();
+                if (lastSetsBytes == 0)
+                    lastSetsBytes = first.lowBytes - first.part(MemoryPart::Workspace);
+                QCOMPARE_LE(lastSetsBytes, first.lowBytes);
+            }
         }
     }
 
