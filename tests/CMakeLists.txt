@@ -1,5 +1,5 @@
 find_package(Eigen3 REQUIRED)
-find_package(Qt6 REQUIRED COMPONENTS Test)
+find_package(Qt6 REQUIRED COMPONENTS Network Test)
 
 add_library(meshplan-reference STATIC)
 meshplan_sources(meshplan-reference reference/*.cpp)
@@ -8,7 +8,7 @@ target_compile_definitions(meshplan-reference PUBLIC SOURCE_DIR="${PROJECT_SOURC
 
 add_library(meshplan-support STATIC)
 meshplan_sources(meshplan-support support/*.cpp)
-target_link_libraries(meshplan-support PUBLIC meshplan-reference Qt6::Test)
+target_link_libraries(meshplan-support PUBLIC meshplan-reference Qt6::Network Qt6::Test)
 target_compile_definitions(meshplan-support PUBLIC CLI_PROGRAM="$<TARGET_FILE:meshplan-cli>"
                                                    PYXIS_PLUGIN="$<TARGET_FILE:meshplan-pyxis>")
 add_dependencies(meshplan-support meshplan-cli meshplan-pyxis)
@@ -40,7 +40,7 @@ target_link_libraries(meshplan-fit PRIVATE meshplan-reference Eigen3::Eigen)
 add_executable(meshplan-bench bench/search.cpp)
 target_link_libraries(meshplan-bench PRIVATE meshplan-reference)
 add_executable(meshplan-bench-window bench/window.cpp)
-target_link_libraries(meshplan-bench-window PRIVATE meshplan-reference meshplan-ui Qt6::Test)
+target_link_libraries(meshplan-bench-window PRIVATE meshplan-reference meshplan-ui Qt6::Network Qt6::Test)
 
 add_library(meshplan-fuzz-parsers OBJECT bench/fuzz.cpp)
 target_link_libraries(meshplan-fuzz-parsers PUBLIC meshplan-model)

@@ -8,6 +8,7 @@
 #include <QApplication>
 #include <QElapsedTimer>
 #include <QTabWidget>
+#include <QTcpServer>
 #include <QTemporaryDir>
 #include <QtTest/qtest_widgets.h>
 
@@ -18,14 +19,14 @@ using namespace meshplan;
 namespace {
 
 /// A thousand runs, some still pending on a host that does not answer.
-void fillHistory(const Plan& plan) {
+void fillHistory(const Plan& plan, int port) {
     History history;
     for (int i = 0; i < 1000; ++i)
         history.add({.id = std::to_string(i),
                      .created = i,
                      .name = plan.name(),
                      .cluster = "dead",
-                     .profileText = "host: 127.0.0.1\nport: 1\nssh_config: none\n",
+                     .profileText = fmt::format("host: 127.0.0.1\nport: {}\nssh_config: none\n", port),
                      .planText = planText(plan),
                      .state = i % 50 == 49 ? "PENDING" : "COMPLETED",
                      .jobs = {{"train", i}},
@@ -49,6 +50,23 @@ void report(const std::string& what, Action action) {
                times[times.size() * 99 / 100 - 1]);
 }
 
+/// The longest that the window is deaf while it shows what other threads have found: fixes and search results.
+template <typename Action>
+void reportAftermath(Action action) {
+    long long longest = 0;
+    for (int round = 0; round < 10; ++round) {
+        action(round);
+        QCoreApplication::processEvents();
+        for (const QDeadlineTimer end(400); !end.hasExpired(); QTest::qSleep(1)) {
+            QElapsedTimer timer;
+            timer.start();
+            QCoreApplication::processEvents();
+            longest = std::max(longest, timer.nsecsElapsed());
+        }
+    }
+    fmt::print("{:32} at worst {:4.1f} ms\n", "  what follows", double(longest) / 1e6);
+}
+
 void timePages(ui::MainWindow& window, const Plan& plan) {
     auto* tabs = window.findChild<QTabWidget*>("pages");
     auto* field = window.findChild<QWidget*>("tp");
@@ -57,7 +75,9 @@ void timePages(ui::MainWindow& window, const Plan& plan) {
         tabs->setCurrentIndex(tab);
         QTest::qWait(300);
         const std::string name = fmt::format("{} at {} GPUs", tabs->tabText(tab).toStdString(), plan.gpus());
-        report(name, [&](int round) { QTest::keyClick(field, round % 2 == 0 ? Qt::Key_Down : Qt::Key_Up); });
+        const auto edit = [&](int round) { QTest::keyClick(field, round % 2 == 0 ? Qt::Key_Down : Qt::Key_Up); };
+        report(name, edit);
+        reportAftermath(edit);
         if (auto* map = tabs->currentWidget()->findChild<QWidget*>("rank map"))
             report("  zooming it",
                    [&](int round) { QTest::keyClick(map, round / 10 % 2 == 0 ? Qt::Key_Plus : Qt::Key_Minus); });
@@ -82,7 +102,10 @@ int main(int argc, char** argv) try {
     fmt::print("From launch to the first frame: {:.0f} ms\n", 1000 * loading + double(timer.elapsed()));
 
     const Plan small = planFromYaml("{model: llama3-8b, gpu: h100, tp: 2, pp: 2, global_batch: 128}");
-    fillHistory(small);
+    QTcpServer silentHost;
+    if (!silentHost.listen(QHostAddress::LocalHost))
+        throw std::runtime_error("no free port");
+    fillHistory(small, silentHost.serverPort());
     auto* store = window.findChild<ui::RunStore*>();
     store->refreshNow();
     timePages(window, small);

@@ -25,12 +25,13 @@ class SubmitTest : public QObject {
             states.emplace_back(trimmed(m_sandbox->slurm("squeue -h -t all -o %T -j " + plainText(id)).output));
         return plainText(states);
     }
-    static std::string ownData() {
+    static std::string emptyDataset() {
         const Path prefix = scratch() / "text";
         writeFile(prefix.string() + ".bin", "");
         writeFile(prefix.string() + ".idx", "");
-        return " --data " + prefix.string();
+        return prefix.string();
     }
+    static std::string ownData() { return " --data " + emptyDataset(); }
 
 private slots:
     void initTestCase() { m_sandbox.emplace(); }
@@ -102,6 +103,18 @@ private slots:
         EXPECT_TEXT(submit(flags + " --test-only --tp 2").output, "saved with tp 1");
     }
 
+    void theMlperfExampleRunsEachSeedInParts() {
+        const Ran ran = m_sandbox->slurm(fmt::format(
+            "meshplan-cli submit {} --json --cluster cluster.yaml --seeds 1,2 --validation-data {} {} --index-dir {} "
+            "--tokenizer {} --checkpoint-dir {}",
+            shellQuoted(sourcePath("resources/examples/mlperf-8b.yaml").string()), emptyDataset(), ownData(),
+            scratch().string(), scratch().string(), scratch().string()));
+        EXPECT(ran.status == 0, "{}", ran.all());
+        const Json run = m_sandbox->waitFor(ran.json()["run"]);
+        EXPECT_JSON(Json({run["state"], run["finished"]}), Json({"COMPLETED", true}));
+        EXPECT(matches(logOf(run), "(?s)(Resuming from step 40.*training finished.*){2}"), "{}", logOf(run));
+    }
+
     void aJobSavesBeforeItsLimit() {
         const Json run =
             runToEnd(ownData() + " --steps 100000",
@@ -126,6 +139,15 @@ private slots:
         EXPECT_JSON(cli("cancel " + plainText(run["jobs"][0])).status, 0);
         EXPECT_JSON(m_sandbox->waitFor(run["run"])["state"], "CANCELLED");
         QVERIFY(!contains(logOf(run), "train-2"));
+    }
+
+    void aLogOfGigabytesIsReadFromItsEnd() {
+        const Json run = runToEnd("");
+        const std::string log = fmt::format("{}/runs/{}/train.log", plainText(run["dir"]), plainText(run["run"]));
+        shell(fmt::format("truncate -s 5G {0}; echo 'the last line' >>{0}", log));
+        const std::string shown = logOf(run);
+        QCOMPARE_LT(shown.size(), 2U << 20);
+        QVERIFY(contains(shown, "without its first 5367660558 bytes") && shown.ends_with("the last line\n"));
     }
 
     void aTrialNamesItsWinner() {

@@ -3,10 +3,8 @@
 #include "model/base/yaml.h"
 #include "model/runs/run.h"
 
+#include <QTcpServer>
 #include <QThread>
-
-#include <netinet/in.h>
-#include <unistd.h>
 
 namespace meshplan::test {
 
@@ -18,14 +16,10 @@ Ran sandboxScript(const char* verb, const Path& folder) {
 }
 
 int freePort() {
-    const int probe = socket(AF_INET, SOCK_STREAM, 0);
-    sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
-    socklen_t size = sizeof address;
-    if (bind(probe, reinterpret_cast<sockaddr*>(&address), size) != 0 ||
-        getsockname(probe, reinterpret_cast<sockaddr*>(&address), &size) != 0)
+    QTcpServer probe;
+    if (!probe.listen(QHostAddress::LocalHost))
         throw std::runtime_error("no free port");
-    close(probe);
-    return ntohs(address.sin_port);
+    return probe.serverPort();
 }
 
 } // namespace
