@@ -4,6 +4,7 @@
 #include "model/catalog/catalog.h"
 #include "ui/cluster/clusterpicker.h"
 #include "ui/exports.h"
+#include "ui/form/architecturedialog.h"
 #include "ui/form/planform.h"
 #include "ui/pages/comparepage.h"
 #include "ui/pages/jobpage.h"
@@ -30,6 +31,10 @@
 namespace meshplan::ui {
 
 namespace {
+
+// Fixes that only the window can offer, since they are no list of values.
+constexpr const char* recommendLabel = "Use the recommended plan";
+constexpr const char* nameModelLabel = "Name the model on Hugging Face…";
 
 PlanDocument firstDocument() {
     const Recommendation first = recommend({{"model", "llama3-70b"}, {"gpu", "h100"}});
@@ -111,8 +116,7 @@ void MainWindow::connectParts() {
         m_tabs->setCurrentIndex(Runs);
         dynamic_cast<RunsPage&>(page(Runs)).select(id);
     });
-    connect(m_issues, &IssueList::fixChosen, this,
-            [this](const Fix& fix) { fix.set.is_null() ? m_document.recommend() : m_document.apply(fix); });
+    connect(m_issues, &IssueList::fixChosen, this, &MainWindow::takeFix);
     connect(m_issues, &IssueList::fieldWanted, m_form, &FieldForm::reveal);
     connect(m_tabs, &QTabWidget::currentChanged, this, [this](int tab) {
         page(tab);
@@ -163,15 +167,27 @@ Page& MainWindow::page(int tab) {
     return *holder->findChild<Page*>();
 }
 
+void MainWindow::takeFix(const Fix& fix) {
+    if (fix.label == recommendLabel)
+        m_document.recommend();
+    else if (fix.label == nameModelLabel)
+        showArchitecture().reveal("hf_id");
+    else
+        m_document.apply(fix);
+}
+
 void MainWindow::showIssues() {
     std::vector<Issue> issues = m_document.verdict().issues;
     const Plan& plan = m_document.plan();
+    for (Issue& issue : issues)
+        if (issue.rule == "weights-needed" && plan.architecture().hfId.empty())
+            issue.fixes.insert(issue.fixes.begin(), {nameModelLabel});
     // Picking a model changes nothing else, so the plan that suits it is offered instead.
     if (m_document.hasOutgrownPreset())
         issues.insert(issues.begin(),
                       {.severity = Severity::Note,
                        .message = "The other settings were made for another model, task, framework, GPU or precision.",
-                       .fixes = {{"Use the recommended plan"}}});
+                       .fixes = {{recommendLabel}}});
     m_issues->setIssues(issues, qformat("No problems: {} would start this plan, and it fits.",
                                         plan.target == Target::Nemo2 ? "NeMo 2" : "Megatron-Bridge"));
 }

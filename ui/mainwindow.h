@@ -10,6 +10,7 @@ class QTabWidget;
 
 namespace meshplan::ui {
 
+class ArchitectureDialog;
 class Banner;
 class ClusterPicker;
 class IssueList;
@@ -46,6 +47,8 @@ private:
     void makeMenus();
     void makeToolBar();
     void connectParts();
+    ArchitectureDialog& showArchitecture();
+    void takeFix(const Fix& fix);
     void showIssues();
     void showTitle();
     void showSubmit();

@@ -20,6 +20,13 @@
 
 namespace meshplan::ui {
 
+ArchitectureDialog& MainWindow::showArchitecture() {
+    auto* dialog = findChild<ArchitectureDialog*>();
+    dialog = dialog != nullptr ? dialog : new ArchitectureDialog(m_document, this);
+    dialog->show();
+    return *dialog;
+}
+
 void MainWindow::makeMenus() {
     QMenu* menu = nullptr;
     const auto add = [&](const char* name, const QString& text, const QKeySequence& keys, auto slot) {
@@ -73,10 +80,7 @@ void MainWindow::makeMenus() {
         dynamic_cast<ComparePage&>(page(Compare)).pin(m_document.plan());
         m_tabs->setCurrentIndex(Compare);
     });
-    add("architecture", tr("&Architecture…"), {}, [this] {
-        auto* open = findChild<ArchitectureDialog*>();
-        (open != nullptr ? open : new ArchitectureDialog(m_document, this))->show();
-    });
+    add("architecture", tr("&Architecture…"), {}, [this] { showArchitecture(); });
 
     menu = menuBar()->addMenu(tr("&Cluster"));
     add("submit plan", tr("&Submit"), QKeySequence("Ctrl+Return"), [this] { m_submit->click(); });

@@ -14,8 +14,11 @@ void runSearch(const Arguments& arguments, Output& out) {
         arguments.has("scaling") ? searchScaling(plan, site, options) : search(plan, site, options);
     out.json = {{"estimated", result.estimated}, {"results", Json::array()}};
     if (result.best.empty()) {
-        out.line("No layout fits. More GPUs, a shorter sequence or fewer pins may help; --scaling finds the fewest "
-                 "GPUs that do.");
+        if (result.obstacle.empty())
+            out.line("No layout fits. More GPUs, a shorter sequence or fewer pins may help; --scaling finds the fewest "
+                     "GPUs that do.");
+        else
+            out.line("No layout would start. {}", result.obstacle);
         Verdict verdict = check(changed(plan, options.pins.values()), site);
         printIssues(verdict.issues, out);
         out.status = BadPlan;

@@ -41,6 +41,8 @@ std::set<long long> numbersFor(const Plan& plan, const Site& site, std::string_v
     } else if (key == "global_batch") {
         addMultiples(round, 1);
         addMultiples(round * plan.pp, 1);
+    } else if (key == "steps") {
+        numbers.insert(std::llround(plan.stepsForBudget()));
     } else if (key == "seq_len") {
         addMultiples(16LL * plan.cp * plan.tp, 1);
     } else if (key == "gpus" && std::max(plan.modelParallel(), plan.expertParallel()) <= maxGpus) {

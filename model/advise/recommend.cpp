@@ -57,7 +57,7 @@ Plan adapted(Plan plan, const Site& site, const Json& values) {
 /// The best layout that keeps `values`. Only if there is none do the GPU count and batch grow, where they were not
 /// given.
 std::optional<Plan> searched(Plan plan, const Site& site, const Json& values, const std::stop_token& stop) {
-    SearchOptions options{.top = 1, .stop = stop};
+    SearchOptions options{.top = 1, .despiteObstacle = true, .stop = stop};
     for (const auto& [key, value] : values.items())
         options.pins.fix(key, value);
     for (int round = 0; round < 12 && !stop.stop_requested(); ++round) {
@@ -137,7 +137,7 @@ Recommendation recommendInstead(const Plan& plan, const Site& site, const std::s
         values["gpus_per_node"] = plan.gpusPerNode();
     values["gpus"] = plan.gpus();
     Recommendation same = recommend(values, site, stop);
-    if (const Verdict verdict = check(same.plan, site); same.exact || (verdict.valid && !verdict.overflows()))
+    if (same.exact || (countLayoutErrors(same.plan) == 0 && !check(same.plan, site).overflows()))
         return same;
     values.erase("gpus");
     Recommendation more = recommend(values, site, stop);

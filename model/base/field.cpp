@@ -38,6 +38,11 @@ Json coerceNumber(const Field& field, const Json& raw) {
         if (whole && contains(text, ",") && matches(text, R"(\A\d{1,3}(,\d{3})+\z)") &&
             !matches(text, R"(\A\d+,000\z)"))
             text = replaced(text, ",", "");
+        // 1T and 300 B, as token counts are written. Not for sizes, where 8K may be 8,000 or 8,192.
+        if (field.high >= 1e12 && matches(text, R"((?i)\A[\d.]+ ?[MBT]\z)")) {
+            const size_t unit = std::string_view("mbt").find(lowered(text).back());
+            text = fmt::format("{}e{}", trimmed(text.substr(0, text.size() - 1)), 6 + 3 * unit);
+        }
         number = toNumber<double>(text.starts_with('+') ? text.substr(1) : text);
     }
     if (!number || !std::isfinite(*number) || (whole && *number != std::floor(*number)))

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
+
 namespace meshplan {
 
 std::string Plan::name() const {
@@ -12,6 +14,10 @@ std::string Plan::name() const {
                        replaced(model->id().empty() ? "custom" : model->id(), "-", "_"),
                        replaced(std::string(precisionNames[size_t(precision)]), "-", "_"), nodes(), tp, pp, cp, vp,
                        experts, microBatch, globalBatch());
+}
+
+double Plan::stepsForBudget() const {
+    return tokenBudget ? std::ceil(*tokenBudget / double(globalBatch()) / seqLen()) : steps;
 }
 
 std::string Plan::release() const {

@@ -178,6 +178,8 @@ struct Plan {
     /// These three are rounded, and at least 1, where the sizes do not divide.
     [[nodiscard]] int dp() const { return std::max(1, int(gpus() / modelParallel())); }
     [[nodiscard]] int expertDp() const { return std::max(1, int(gpus() / expertParallel())); }
+    /// The steps that use up the token budget; the plan's own if it has none.
+    [[nodiscard]] double stepsForBudget() const;
     [[nodiscard]] int microbatches() const {
         const long long each = 1LL * microBatch * dp();
         return int((globalBatch() + each - 1) / each);

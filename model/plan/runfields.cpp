@@ -55,9 +55,9 @@ std::vector<Field> dataFields() {
 
 std::vector<Field> trainingFields() {
     return {
-        field(
-            "token_budget", &P::tokenBudget, "Token budget",
-            "Tokens to train on, such as 1e12, for the estimate of days and cost. The job still stops after its steps.")
+        field("token_budget", &P::tokenBudget, "Token budget",
+              "Tokens to train on, such as 300B or 1e12, for the estimate of days and cost. The job still stops after "
+              "its steps.")
             .range(1, 1e18)
             .follows("the tokens of all steps"),
         field("learning_rate", &P::learningRate, "Learning rate", "The peak of the cosine schedule.")

@@ -2,6 +2,7 @@
 #include "model/plan/fields.h"
 #include "model/rules/rules.h"
 
+#include <cmath>
 #include <set>
 
 namespace meshplan {
@@ -35,7 +36,7 @@ void checkData(const Plan& p, Findings& f) {
     const bool noWeights = f.errorIf(!pretrain && !vision && a.hfId.empty() && p.initialCheckpoint.empty(),
                                      "weights-needed", {"initial_checkpoint", "task", "model"},
                                      "Fine-tuning needs weights to start from. Give the model its Hugging Face name as "
-                                     "hf_id (under Architecture in the window), or set initial_checkpoint.");
+                                     "hf_id, or set initial_checkpoint.");
     f.errorIf(!noWeights && !vision && tokenizer == "model" && a.hfId.empty(), "tokenizer-needed",
               {"tokenizer", "model"}, "This model has no Hugging Face name, so name a tokenizer for your data.");
     f.errorIf(!pretrain && p.target == Target::Nemo2 && p.initialCheckpoint.empty() && !a.hfId.empty() &&
@@ -62,6 +63,9 @@ void checkRealTraining(const Plan& p, Findings& f) {
     const long long reach = p.startStep + 1LL * p.chain * p.stepsPerJob.value_or(p.steps);
     f.warnIf(reach < p.steps && !p.mlperf, "chain-too-short", {"steps_per_job", "chain"},
              "The chain reaches step {} of {}; submit it again with the same checkpoint_dir to go on.", reach, p.steps);
+    f.warnIf(std::abs(p.stepsForBudget() - p.steps) > std::max(1.0, 0.01 * p.steps), "budget-and-steps",
+             {"steps", "token_budget"}, "The token budget takes {:.0f} steps, but the job stops after {}.",
+             p.stepsForBudget(), p.steps);
     f.errorIf(p.targetLoss && p.evalBatches == 0, "target-loss-needs-validation", {"eval_batches", "target_loss"},
               "A target loss needs validation, which eval_batches 0 turns off.");
 }

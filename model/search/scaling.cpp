@@ -18,6 +18,8 @@ SearchResult searchScaling(const Plan& plan, const Site& site, const SearchOptio
     };
     const auto take = [&](SearchResult result) {
         curve.estimated += result.estimated;
+        if (curve.best.empty() && curve.obstacle.empty())
+            curve.obstacle = result.obstacle;
         // A tight layout whose best guess overflows would make the fewest GPUs look too few.
         std::erase_if(result.best,
                       [](const Candidate& found) { return found.peakBytes > found.plan.gpu->memoryGib * gib; });

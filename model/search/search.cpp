@@ -246,6 +246,15 @@ Plan planOf(const Found& found, const Space& space) {
     return plan;
 }
 
+std::string obstacleOf(const Plan& plan, const Site& site) {
+    std::vector<Issue> issues;
+    Findings findings(&issues);
+    checkJob(plan, findings);
+    checkSite(plan, site, findings);
+    const auto error = std::ranges::find(issues, Severity::Error, &Issue::severity);
+    return error == issues.end() ? "" : error->message;
+}
+
 bool obeys(const Plan& plan, const Pins& pins) {
     return std::ranges::all_of(planTable().fields(), [&](const Field& field) {
         const std::string key(field.key);
@@ -274,11 +283,8 @@ std::string describeExtras(const Plan& plan) {
 
 SearchResult search(const Plan& plan, const Site& site, const SearchOptions& options) {
     const Space space(plan, options.pins);
-    Findings elsewhere; // what no layout can mend
-    checkJob(space.start, elsewhere);
-    checkSite(space.start, site, elsewhere);
-    if (elsewhere.errors() > 0)
-        return {};
+    if (std::string obstacle = obstacleOf(space.start, site); !obstacle.empty() && !options.despiteObstacle)
+        return {.obstacle = std::move(obstacle)};
 
     Ranking ranking(options.top);
     SearchResult result;

@@ -5,6 +5,7 @@
 #include "model/catalog/huggingface.h"
 #include "model/plan/fields.h"
 #include "model/plan/planfile.h"
+#include "model/search/search.h"
 #include "tests/support/harness.h"
 #include "tests/support/random.h"
 
@@ -64,6 +65,16 @@ private slots:
                        (found.exact || (!verdict.overflows() && contains(found.note, "No preset matches"))),
                    "{}: {}", toJsonText(values), found.note);
         }
+    }
+
+    void recommendsDespiteAnErrorThatNoLayoutMends() {
+        const Json model = {{"hf_config", configOf("qwen3-30b-a3b", {{"_name_or_path", ""}}).string()}};
+        const Plan plan = changed({}, {{"model", model}, {"task", "sft"}, {"gpu", "h100"}, {"gpus", 16}});
+        const Plan found = recommendInstead(plan, {}, {}).plan;
+        const Verdict verdict = check(found, {});
+        QVERIFY(found.gpus() == 16 && !verdict.overflows());
+        QCOMPARE(verdict.issues.at(0).rule, "weights-needed");
+        QCOMPARE(search(plan, {}, {}).obstacle, verdict.issues.at(0).message);
     }
 
     void valuesGoOnTopOfThePreset() {

@@ -17,6 +17,13 @@ class InputTest : public QObject {
     static Plan read(const std::string& text) { return readPlan(writeFile(scratch() / "é plan.yaml", text)); }
 
 private slots:
+    void tokensAreCountedAsPeopleSayThem() {
+        const Field& budget = planTable().at("token_budget");
+        EXPECT_JSON(Json({budget.coerce("1T"), budget.coerce("1.5 t"), budget.coerce("300B"), budget.coerce("839 M")}),
+                    Json({1e12, 1.5e12, 3e11, 8.39e8}));
+        EXPECT_TEXT(refusal([] { std::ignore = planTable().at("seq_len").coerce("1M"); }), "a whole number");
+    }
+
     void filesAsPeopleSaveThem() {
         for (const auto& [from, to] :
              std::initializer_list<std::pair<const char*, const char*>>{{"\n", "\r\n"},

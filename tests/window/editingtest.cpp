@@ -133,6 +133,32 @@ private slots:
         EXPECT_TEXT(user.text("parameters"), "25.5 B");
     }
 
+    void anImportedModelIsLedToItsFineTuning() {
+        Driver user;
+        Json config = fromJsonText(readText(sourcePath("tests/data/huggingface.json")))["qwen3-30b-a3b"];
+        config.erase("_name_or_path");
+        user.answerFile(writeFile(scratch() / "config.json", toJsonText(config)));
+        user.act("import");
+        user.choose("task", "SFT");
+        user.type("gpus", "16");
+        Driver::press(user.window, "recommended");
+        QTRY_VERIFY(!user.window.document().hasOutgrownPreset());
+        Driver::press(user.window, "Name the model");
+        user.type("hf_id", "Qwen/Qwen3-30B-A3B");
+        EXPECT_TEXT(user.text("verdict"), "Fits");
+        QVERIFY(user.plan().gpus() == 16 && !user.window.document().hasOutgrownPreset());
+    }
+
+    void aTokenBudgetOffersItsSteps() {
+        Driver user;
+        user.click("Data");
+        user.type("data", "/data/web");
+        user.click("Training");
+        user.type("token_budget", "1T");
+        Driver::press(user.window, "Use steps");
+        QCOMPARE(user.plan().steps, 953'675); // of 128 x 8,192 tokens
+    }
+
     void everyFieldIsReachedByKeyboard() {
         Driver user;
         user.click("Training");

@@ -65,9 +65,10 @@ void PlanFiles::open(const Path& path) {
         if (QFileInfo(path).isDir() || isHuggingFaceConfig(readYamlMap(path).value)) {
             m_document.apply({.set = {{"model", {{"hf_config", path.string()}}}}});
             const Model& model = *m_document.plan().model;
-            emit m_document.notice(
-                qformat("Imported {}, with {} parameters.", model.name(), abbreviated(model.parameters())),
-                Severity::Note);
+            emit m_document.notice(qformat("Imported {}, with {} parameters.",
+                                           model.architecture().hfId.empty() ? path.filename().string() : model.name(),
+                                           abbreviated(model.parameters())),
+                                   Severity::Note);
         } else if (const Plan plan = readPlan(path); letGo()) {
             show(plan, path);
         }

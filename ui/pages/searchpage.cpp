@@ -139,12 +139,16 @@ void SearchPage::setBusy(bool busy) {
 void SearchPage::showResults(SearchResult result) {
     m_results = std::move(result.best);
     m_summary = qs(counted(result.estimated, "layout") + " estimated in full.");
-    if (m_results.empty())
+    if (m_results.empty() && !result.obstacle.empty())
+        m_summary = qformat("No layout would start. {}", result.obstacle);
+    else if (m_results.empty())
         m_summary = m_scaling ? tr("Nothing fits on up to 16,384 GPUs.")
                               : tr("No layout fits. Mend any error below, loosen the pins, or see how many GPUs it "
                                    "takes with the other kind of search.");
     else if (m_scaling)
-        m_summary.prepend(qformat("It fits on {} at the fewest. ", counted(m_results.front().plan.gpus(), "GPU")));
+        m_summary = qformat("It fits on {} at the fewest, and takes the fewest GPU-hours on {}.",
+                            counted(m_results.front().plan.gpus(), "GPU"),
+                            std::ranges::max_element(m_results, {}, &Candidate::tokensPerGpuSecond)->plan.gpus());
     m_current = false;
     fillTable(*m_table, m_results, m_document.site(), m_scaling);
     if (m_table->chosenRow() < 0 && !m_results.empty())

@@ -106,6 +106,10 @@ void IssueList::setIssues(const std::vector<Issue>& issues, const QString& allWe
         rowAt(0).setIssue({.message = allWell.toStdString()}, fineIcon());
     for (size_t i = 0; i < m_rows.size(); ++i)
         m_rows[i]->setVisible(i < std::max<size_t>(1, issues.size()));
+    // Room for the errors and their fixes, by count, so that nothing moves when the fixes arrive.
+    const auto throughLastError =
+        issues.rend() - std::ranges::find(issues.rbegin(), issues.rend(), Severity::Error, &Issue::severity);
+    setMinimumHeight(int(std::min<long>(throughLastError, 4)) * fontMetrics().lineSpacing() * 4);
 }
 
 } // namespace meshplan::ui
