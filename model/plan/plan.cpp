@@ -49,9 +49,13 @@ std::string Plan::tokenizer() const {
     return givenTokenizer.value_or(data() == "mock" ? "none" : "model");
 }
 
+bool Plan::packsByDefault() const {
+    return task != Task::Pretrain && architecture().visionLayers == 0 && !architecture().hybrid && data() != "mock";
+}
+
 bool Plan::packedSequences() const {
     return task != Task::Pretrain && architecture().visionLayers == 0 &&
-           givenPackedSequences.value_or(microBatch == 1 && !architecture().hybrid && data() != "mock");
+           givenPackedSequences.value_or(microBatch == 1 && packsByDefault());
 }
 
 int Plan::ranksPerNode() const {

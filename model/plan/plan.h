@@ -162,6 +162,8 @@ struct Plan {
     [[nodiscard]] Json data() const;
     [[nodiscard]] std::string tokenizer() const;
     [[nodiscard]] bool packedSequences() const;
+    /// Whether it would pack at a micro batch of 1, unless told otherwise.
+    [[nodiscard]] bool packsByDefault() const;
 
     [[nodiscard]] bool isFp8() const { return precision != Precision::Bf16 && precision != Precision::Nvfp4; }
     /// On mock or SQuAD data a job takes a benchmark's shortcuts and saves nothing.

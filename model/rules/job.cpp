@@ -33,6 +33,11 @@ void checkData(const Plan& p, Findings& f) {
     }
     f.errorIf(tokenizer == "none" && !pretrain && !vision && p.data() != "mock", "tokenizer-needed", {"tokenizer"},
               "Fine-tuning data is text, so it needs a real tokenizer.");
+    f.warnIf(!p.givenPackedSequences && p.microBatch > 1 && p.packsByDefault(), "packing-off",
+             {"micro_batch", "packed_sequences"},
+             "A micro batch of {} turns packing off, so each sequence holds one example, and a step trains on fewer "
+             "tokens than estimated.",
+             p.microBatch);
     const bool noWeights = f.errorIf(!pretrain && !vision && a.hfId.empty() && p.initialCheckpoint.empty(),
                                      "weights-needed", {"initial_checkpoint", "task", "model"},
                                      "Fine-tuning needs weights to start from. Give the model its Hugging Face name as "

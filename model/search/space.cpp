@@ -98,6 +98,9 @@ Space::Space(const Plan& plan, const Pins& pins) : start(plan) {
         cleared[key] = nullptr;
     cleared.update(pins.values());
     start = changed(start, cleared);
+    // Packing follows the micro batch unless it is given, and it decides what a step trains on, so it is kept.
+    if (start.packedSequences() && !plan.packedSequences() && !start.givenPackedSequences)
+        start.givenPackedSequences = false;
     listShapes(pins);
     listCuts(pins);
     listRecompute(pins);
@@ -129,7 +132,8 @@ void Space::listShapes(const Pins& pins) {
     const std::vector<int> etps = routed ? allowed("etp", &Plan::givenEtp) : std::vector{1};
     std::vector<int> microBatches = divisors(start.globalBatch());
     std::erase_if(microBatches, [&](int size) {
-        return pins.has("micro_batch") ? !pins.allows("micro_batch", size) : size > mostMicroBatch;
+        return pins.has("micro_batch") ? !pins.allows("micro_batch", size)
+                                       : size > (start.packedSequences() ? 1 : mostMicroBatch);
     });
     const std::vector<bool> sharding = pins.has("fsdp") ? std::vector{start.fsdp} : std::vector{false, true};
     for (const int tp : tps)

@@ -109,6 +109,17 @@ private slots:
         EXPECT_TEXT(refusal([&] { options.pins.add("tpp=4"); }), "Did you mean");
     }
 
+    void keepsSequencesPackedOrNot() {
+        for (const int microBatch : {1, 2}) {
+            const Plan plan = changed(llama(), {{"task", "sft"}, {"seq_len", 2048}, {"micro_batch", microBatch}});
+            const SearchResult result = search(plan, {}, {.top = 30});
+            QCOMPARE(result.best.size(), 30U);
+            for (const Candidate& found : result.best)
+                QCOMPARE(found.plan.packedSequences(), microBatch == 1);
+            QCOMPARE(std::ranges::count(check(plan, {}).issues, "packing-off", &Issue::rule), microBatch - 1);
+        }
+    }
+
     void findsTheFewestGpus() {
         const SearchResult curve = searchScaling(llama(), {}, {});
         QVERIFY(curve.best.size() > 3);
