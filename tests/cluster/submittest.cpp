@@ -116,9 +116,10 @@ private slots:
     }
 
     void aJobSavesBeforeItsLimit() {
+        // Slurm signals up to 30 s early. The 5 s beyond that let the trainer start first.
         const Json run =
             runToEnd(ownData() + " --steps 100000",
-                     {{"time_limit", "00:02:00"}, {"signal_seconds", 118}, {"env", {{"STAND_IN_STEP_SECONDS", 1}}}});
+                     {{"time_limit", "00:02:00"}, {"signal_seconds", 85}, {"env", {{"STAND_IN_STEP_SECONDS", 1}}}});
         EXPECT_JSON(Json({run["state"], run["finished"]}), Json({"COMPLETED", false}));
         EXPECT_TEXT(logOf(run), "saving checkpoint");
     }
