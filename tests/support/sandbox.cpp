@@ -30,11 +30,11 @@ Sandbox::Sandbox() : m_folder(scratch()) {
 }
 
 Sandbox::~Sandbox() {
+    sandboxScript("down", m_folder); // first, while open sessions can still be found as the daemons' children
     for (const auto& login : m_logins) {
         login->terminate();
         login->waitForFinished();
     }
-    sandboxScript("down", m_folder);
 }
 
 Path Sandbox::profileFile(const Json& changes) const {
