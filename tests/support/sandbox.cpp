@@ -30,11 +30,9 @@ Sandbox::Sandbox() : m_folder(scratch()) {
 }
 
 Sandbox::~Sandbox() {
-    sandboxScript("down", m_folder); // first, while open sessions can still be found as the daemons' children
-    for (const auto& login : m_logins) {
-        login->terminate();
+    sandboxScript("down", m_folder);
+    for (const auto& login : m_logins)
         login->waitForFinished();
-    }
 }
 
 Path Sandbox::profileFile(const Json& changes) const {
@@ -74,11 +72,12 @@ exec env NSS_WRAPPER_PASSWD={own}/passwd {variables} {sshd} -D -e -f {own}/confi
                     fmt::arg("sshd", shellQuoted(sourcePath("build/sandbox-tools/usr/sbin/sshd").string())));
     QProcess& daemon = *m_logins.emplace_back(std::make_unique<QProcess>());
     daemon.setWorkingDirectory(QString::fromStdString(m_folder.string()));
-    daemon.setStandardErrorFile(QString::fromStdString((own / "log").string()));
+    // `sandbox down` knows an sshd by its log being in this folder.
+    const Path log = m_folder / "log" / fmt::format("login-{}.log", port);
+    daemon.setStandardErrorFile(QString::fromStdString(log.string()));
     daemon.start("bash", {"-c", QString::fromStdString(script)});
-    if (!QTest::qWaitFor([&] { return shell(fmt::format("grep -q listening {}/log", own.string())).status == 0; },
-                         10'000))
-        throw std::runtime_error(readText(own / "log"));
+    if (!QTest::qWaitFor([&] { return shell("grep -q listening " + log.string()).status == 0; }, 10'000))
+        throw std::runtime_error(readText(log));
     return port;
 }
 
