@@ -99,7 +99,7 @@ Space::Space(const Plan& plan, const Pins& pins) : start(plan) {
     cleared.update(pins.values());
     start = changed(start, cleared);
     // Packing follows the micro batch unless it is given, and it decides what a step trains on, so it is kept.
-    if (start.packedSequences() && !plan.packedSequences() && !start.givenPackedSequences)
+    if (start.packedSequences() && !start.givenPackedSequences && plan.microBatch > 1)
         start.givenPackedSequences = false;
     listShapes(pins);
     listCuts(pins);

@@ -118,6 +118,9 @@ private slots:
                 QCOMPARE(found.plan.packedSequences(), microBatch == 1);
             QCOMPARE(std::ranges::count(check(plan, {}).issues, "packing-off", &Issue::rule), microBatch - 1);
         }
+        SearchOptions asFineTuning{.top = 1};
+        asFineTuning.pins.add("task=sft");
+        QVERIFY(search(llama(), {}, asFineTuning).best.at(0).plan.packedSequences());
     }
 
     void findsTheFewestGpus() {
