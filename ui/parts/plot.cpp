@@ -95,6 +95,7 @@ void Plot::showLegendAbove() {
     legend->setVisible(true);
     legend->setFillOrder(QCPLayoutGrid::foColumnsFirst);
     legend->setIconSize(22, 14);
+    legend->setMaximumSize(1 << 16, QWIDGETSIZE_MAX); // an empty one would otherwise narrow the plot to its own width
     plotLayout()->insertRow(0);
     plotLayout()->addElement(0, 0, legend);
     plotLayout()->setRowStretchFactor(0, 0.001);
