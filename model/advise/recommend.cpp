@@ -36,11 +36,8 @@ Plan layered(const Plan& base, const Json& values) {
 /// Takes out what the preset's target or GPU has and the wanted one lacks, without touching `values`.
 Plan adapted(Plan plan, const Site& site, const Json& values) {
     for (int round = 0; round < 6; ++round) {
-        std::vector<Issue> issues;
-        Findings findings(&issues);
-        checkFeatures(plan, findings);
-        const auto error = std::ranges::find(issues, Severity::Error, &Issue::severity);
-        if (error == issues.end())
+        const std::optional<Issue> error = firstError([&](Findings& findings) { checkFeatures(plan, findings); });
+        if (!error)
             break;
         for (const Fix& fix : fixesFor(plan, site, findIssues(plan, site), *error)) {
             Json untouched = values;

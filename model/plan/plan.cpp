@@ -50,12 +50,11 @@ std::string Plan::tokenizer() const {
 }
 
 bool Plan::packsByDefault() const {
-    return task != Task::Pretrain && architecture().visionLayers == 0 && !architecture().hybrid && data() != "mock";
+    return fineTunesText() && !architecture().hybrid && data() != "mock";
 }
 
 bool Plan::packedSequences() const {
-    return task != Task::Pretrain && architecture().visionLayers == 0 &&
-           givenPackedSequences.value_or(microBatch == 1 && packsByDefault());
+    return fineTunesText() && givenPackedSequences.value_or(microBatch == 1 && packsByDefault());
 }
 
 int Plan::ranksPerNode() const {

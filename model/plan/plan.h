@@ -165,6 +165,9 @@ struct Plan {
     /// Whether it would pack at a micro batch of 1, unless told otherwise.
     [[nodiscard]] bool packsByDefault() const;
 
+    /// The steps that use up the token budget; the plan's own if it has none.
+    [[nodiscard]] double stepsForBudget() const;
+    [[nodiscard]] bool fineTunesText() const { return task != Task::Pretrain && architecture().visionLayers == 0; }
     [[nodiscard]] bool isFp8() const { return precision != Precision::Bf16 && precision != Precision::Nvfp4; }
     /// On mock or SQuAD data a job takes a benchmark's shortcuts and saves nothing.
     [[nodiscard]] bool isBenchmark() const;
@@ -180,8 +183,6 @@ struct Plan {
     /// These three are rounded, and at least 1, where the sizes do not divide.
     [[nodiscard]] int dp() const { return std::max(1, int(gpus() / modelParallel())); }
     [[nodiscard]] int expertDp() const { return std::max(1, int(gpus() / expertParallel())); }
-    /// The steps that use up the token budget; the plan's own if it has none.
-    [[nodiscard]] double stepsForBudget() const;
     [[nodiscard]] int microbatches() const {
         const long long each = 1LL * microBatch * dp();
         return int((globalBatch() + each - 1) / each);

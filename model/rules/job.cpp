@@ -15,8 +15,8 @@ void checkData(const Plan& p, Findings& f) {
     const std::string tokenizer = p.tokenizer();
     f.errorIf(pretrain && p.data() == "squad", "data-for-task", {"data", "task"},
               "SQuAD is for fine-tuning; pre-train on mock data or your own.");
-    f.errorIf(!pretrain && !vision && p.data() == "mock" && p.target == Target::Bridge, "data-for-task",
-              {"data", "task"}, "Megatron-Bridge fine-tunes on squad or your own data, not on mock data.");
+    f.errorIf(p.fineTunesText() && p.data() == "mock" && p.target == Target::Bridge, "data-for-task", {"data", "task"},
+              "Megatron-Bridge fine-tunes on squad or your own data, not on mock data.");
     f.errorIf(vision && !p.isBenchmark(), "data-for-task", {"data"},
               "meshplan writes vision-language jobs only on mock data; set your own data module in the profile's "
               "recipe_lines.");
@@ -31,14 +31,14 @@ void checkData(const Plan& p, Findings& f) {
         f.errorIf(weights > 0 && !paired, "data-weights", {blend == &p.givenData ? "data" : "validation_data"},
                   "Give a positive weight before every prefix, or before none.");
     }
-    f.errorIf(tokenizer == "none" && !pretrain && !vision && p.data() != "mock", "tokenizer-needed", {"tokenizer"},
+    f.errorIf(tokenizer == "none" && p.fineTunesText() && p.data() != "mock", "tokenizer-needed", {"tokenizer"},
               "Fine-tuning data is text, so it needs a real tokenizer.");
     f.warnIf(!p.givenPackedSequences && p.microBatch > 1 && p.packsByDefault(), "packing-off",
              {"micro_batch", "packed_sequences"},
              "A micro batch of {} turns packing off, so each sequence holds one example, and a step trains on fewer "
              "tokens than estimated.",
              p.microBatch);
-    const bool noWeights = f.errorIf(!pretrain && !vision && a.hfId.empty() && p.initialCheckpoint.empty(),
+    const bool noWeights = f.errorIf(p.fineTunesText() && a.hfId.empty() && p.initialCheckpoint.empty(),
                                      "weights-needed", {"initial_checkpoint", "task", "model"},
                                      "Fine-tuning needs weights to start from. Give the model its Hugging Face name as "
                                      "hf_id, or set initial_checkpoint.");
@@ -142,8 +142,7 @@ void reportUnused(const Plan& p, Findings& f) {
     unused(p.precision == Precision::Bf16, {"quantized_weights"}, "in BF16");
     unused(!p.nsys, {"profile_start_step", "profile_end_step"}, "while nsys is off");
     unused(p.wandbProject.empty(), {"wandb_name"}, "without a wandb_project");
-    unused(pretrain || p.architecture().visionLayers > 0, {"packed_sequences"},
-           "outside the fine-tuning of text models");
+    unused(!p.fineTunesText(), {"packed_sequences"}, "outside the fine-tuning of text models");
     unused(!pretrain || p.initialCheckpoint.empty(), {"initial_weights_only"},
            "unless pre-training starts from an initial_checkpoint");
     unused(!pretrain || p.isBenchmark(), {"validation_data", "data_split", "index_dir"},

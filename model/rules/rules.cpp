@@ -33,6 +33,14 @@ std::vector<Issue> findIssues(const Plan& plan, const Site& site) {
     return issues;
 }
 
+std::optional<Issue> firstError(const std::function<void(Findings&)>& rules) {
+    std::vector<Issue> issues;
+    Findings findings(&issues);
+    rules(findings);
+    const auto error = std::ranges::find(issues, Severity::Error, &Issue::severity);
+    return error == issues.end() ? std::nullopt : std::optional(*error);
+}
+
 int countErrors(const Plan& plan, const Site& site) {
     Findings findings;
     checkAll(plan, site, findings);

@@ -246,15 +246,6 @@ Plan planOf(const Found& found, const Space& space) {
     return plan;
 }
 
-std::string obstacleOf(const Plan& plan, const Site& site) {
-    std::vector<Issue> issues;
-    Findings findings(&issues);
-    checkJob(plan, findings);
-    checkSite(plan, site, findings);
-    const auto error = std::ranges::find(issues, Severity::Error, &Issue::severity);
-    return error == issues.end() ? "" : error->message;
-}
-
 bool obeys(const Plan& plan, const Pins& pins) {
     return std::ranges::all_of(planTable().fields(), [&](const Field& field) {
         const std::string key(field.key);
@@ -283,8 +274,12 @@ std::string describeExtras(const Plan& plan) {
 
 SearchResult search(const Plan& plan, const Site& site, const SearchOptions& options) {
     const Space space(plan, options.pins);
-    if (std::string obstacle = obstacleOf(space.start, site); !obstacle.empty() && !options.despiteObstacle)
-        return {.obstacle = std::move(obstacle)};
+    const auto beyondLayouts = [&](Findings& findings) {
+        checkJob(space.start, findings);
+        checkSite(space.start, site, findings);
+    };
+    if (const std::optional<Issue> obstacle = options.despiteObstacle ? std::nullopt : firstError(beyondLayouts))
+        return {.obstacle = obstacle->message};
 
     Ranking ranking(options.top);
     SearchResult result;
