@@ -1,7 +1,7 @@
 #include "ui/exports.h"
 
 #include "model/base/errors.h"
-#include "model/job/job.h"
+#include "model/job/export.h"
 #include "ui/parts/picture.h"
 #include "ui/parts/strings.h"
 #include "ui/parts/tableview.h"

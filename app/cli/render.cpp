@@ -1,6 +1,6 @@
 #include "app/cli/verbs.h"
 #include "model/base/errors.h"
-#include "model/job/job.h"
+#include "model/job/export.h"
 
 namespace meshplan::cli {
 

@@ -14,9 +14,6 @@ struct JobFile {
 /// recipe for the plan or its sizes define no layout.
 std::vector<JobFile> renderJob(const Plan& plan, const Site& site);
 
-/// Writes the files into `folder`. Refuses to replace files that are not part of an earlier export.
-void exportJob(const std::vector<JobFile>& files, const Path& folder);
-
 /// The container image, as the profile's runtime spells it.
 std::string imageOf(const Plan& plan, const Profile& profile);
 

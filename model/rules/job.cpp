@@ -38,16 +38,6 @@ void checkData(const Plan& p, Findings& f) {
              "A micro batch of {} turns packing off, so each sequence holds one example, and a step trains on fewer "
              "tokens than estimated.",
              p.microBatch);
-    const bool noWeights = f.errorIf(p.fineTunesText() && a.hfId.empty() && p.initialCheckpoint.empty(),
-                                     "weights-needed", {"initial_checkpoint", "task", "model"},
-                                     "Fine-tuning needs weights to start from. Give the model its Hugging Face name as "
-                                     "hf_id, or set initial_checkpoint.");
-    f.errorIf(!noWeights && !vision && tokenizer == "model" && a.hfId.empty(), "tokenizer-needed",
-              {"tokenizer", "model"}, "This model has no Hugging Face name, so name a tokenizer for your data.");
-    f.errorIf(!pretrain && p.target == Target::Nemo2 && p.initialCheckpoint.empty() && !a.hfId.empty() &&
-                  p.model->base().empty() && a.family.empty(),
-              "weights-needed", {"target", "initial_checkpoint", "model"},
-              "NeMo imports weights by model class: give the model a family or a base, or set initial_checkpoint.");
 }
 
 void checkRealTraining(const Plan& p, Findings& f) {
@@ -78,18 +68,6 @@ void checkRealTraining(const Plan& p, Findings& f) {
 void checkTarget(const Plan& p, Findings& f) {
     const bool bridge = p.target == Target::Bridge;
     const Architecture& a = p.architecture();
-    f.errorIf(p.recipe().module.empty(), "no-recipe", {"target", "task", "model"}, "{} has no {} recipe for {}.",
-              bridge ? "Megatron-Bridge 0.6" : "NeMo 2.5", taskNames[size_t(p.task)], p.model->name());
-    f.errorIf(
-        !bridge && !p.recipe().module.empty() &&
-            (a.softmax == Softmax::Learnable || a.expertLatent > 0 || (a.hybrid && (a.experts > 0 || a.mtpLayers > 0))),
-        "no-recipe", {"target", "model"},
-        "Megatron-Core 0.14 cannot build attention sinks, latent experts, or hybrids with experts or MTP.");
-    f.errorIf(a.family != "llama4" && (a.attentionChunk > 0 || a.nopeInterval > 0), "no-recipe", {"model"},
-              "Only a model of the family llama4 can have attention chunks or layers without positions.");
-    f.errorIf(a.family != "gpt_oss" && (a.positions == Positions::Yarn || (a.windowSkip > 0 && !bridge)), "no-recipe",
-              {"model"},
-              "Only a model of the family gpt_oss can have YaRN positions, or in NeMo 2 alternating windows.");
     f.errorIf(p.mlperf && (bridge || p.task != Task::Pretrain), "mlperf-needs-nemo", {"mlperf", "target", "task"},
               "MLPerf logging is written for NeMo 2 pre-training only.");
     f.errorIf(p.nsys && p.profileEnd < p.profileStart, "profile-steps", {"profile_end_step", "profile_start_step"},
@@ -158,6 +136,7 @@ void reportUnused(const Plan& p, Findings& f) {
 } // namespace
 
 void checkJob(const Plan& plan, Findings& findings) {
+    checkModel(plan, findings);
     checkTarget(plan, findings);
     if (!plan.recipe().module.empty())
         checkData(plan, findings);

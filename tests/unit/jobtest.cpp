@@ -1,4 +1,4 @@
-#include "model/job/job.h"
+#include "model/job/export.h"
 #include "model/advise/examples.h"
 #include "model/advise/recommend.h"
 #include "model/plan/fields.h"

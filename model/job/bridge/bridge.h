@@ -8,6 +8,9 @@ TargetFiles bridgeFiles(const Plan& plan, const Split& split, const Profile& pro
 
 namespace bridge {
 
+/// The start of train.py, which defines the names cfg and model.
+void writeRecipe(PythonScript& py, const Plan& plan);
+
 // Parts of train.py. They assume the names cfg and model.
 void writeData(PythonScript& py, const Plan& plan);
 void writeSchedule(PythonScript& py, const Plan& plan);

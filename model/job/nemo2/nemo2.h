@@ -8,6 +8,9 @@ TargetFiles nemo2Files(const Plan& plan, const Split& split, const Profile& prof
 
 namespace nemo2 {
 
+/// The start of train.py, which defines the names recipe, trainer, strategy and config.
+void writeRecipe(PythonScript& py, const Plan& plan);
+
 // Parts of train.py. They assume the names recipe, trainer, strategy and config.
 void writeData(PythonScript& py, const Plan& plan);
 void writeSchedule(PythonScript& py, const Plan& plan);

@@ -1,0 +1,26 @@
+// The recipe that a Megatron-Bridge job starts from, and the model in it.
+#include "model/job/bridge/bridge.h"
+
+namespace meshplan::bridge {
+
+void writeRecipe(PythonScript& py, const Plan& plan) {
+    const Recipe& recipe = plan.recipe();
+    const Architecture& a = plan.architecture();
+    py.call("cfg = ", py.use(recipe.module, recipe.function), {});
+    if (recipe.module.ends_with(".common")) { // these leave the model open
+        if (importsWeights(plan)) {
+            py.call("source = ", py.use("megatron.bridge", "AutoBridge") + ".from_hf_pretrained",
+                    {{"", pythonLiteral(a.hfId)}});
+            py.line("cfg.model = source.to_megatron_provider(load_weights=False)");
+        } else {
+            py.call("cfg.model = ",
+                    a.mla ? py.use("megatron.bridge.models.mla_provider", "MLAModelProvider")
+                          : py.use("megatron.bridge.models.gpt_provider", "GPTModelProvider"),
+                    {});
+        }
+    }
+    py.line(
+        "model = cfg.model\ncfg.env_vars = {}  # train.sbatch sets them for this plan; the recipe's are for its own");
+}
+
+} // namespace meshplan::bridge
