@@ -52,11 +52,8 @@ std::vector<Variable> jobEnvironment(const Plan& plan, const Site& site) {
     if (plan.expandableSegments() && (bridge || plan.cudaGraphs)) // NCCL cannot register a graph's expandable segments
         set("NCCL_GRAPH_REGISTER", 0);
 
-    if (!bridge) {
-        set("NVTE_FLASH_ATTN", 1);
-        set("NVTE_FUSED_ATTN", 1);
+    if (!bridge)
         set("NEMO_LOG_MEMORY_USAGE", 1);
-    }
     if (bridge && routed && plan.dispatcher == Dispatcher::HybridEp) {
         set("NVLINK_DOMAIN_SIZE", site.nvlinkDomain(plan));
         set("USE_MNNVL", int(site.nvlinkDomain(plan) > plan.gpusPerNode()));

@@ -11,6 +11,12 @@ long long roundedUp(long long number, long long unit) {
     return (number + unit - 1) / unit;
 }
 
+/// Fine-tuning sequences differ in their number of answer tokens. A mean for each microbatch would weigh them by how
+/// the batch is cut, so that the layout would change the training.
+bool weighsEachToken(const Plan& plan) {
+    return plan.task != Task::Pretrain && (plan.cp > 1 || !plan.isBenchmark());
+}
+
 } // namespace
 
 Regimen::Regimen(const Plan& plan)
@@ -79,7 +85,7 @@ void writeModelOptions(PythonScript& py, const std::string& config, const Plan& 
         set("init_model_with_meta_device", true);
     if (plan.cp > 1)
         set("cp_comm_type", planTable().get(plan, "cp_comm_type"));
-    if (plan.cp > 1 && plan.task != Task::Pretrain)
+    if (weighsEachToken(plan))
         set("calculate_per_token_loss", true);
     if (plan.architecture().experts == 0)
         return;
@@ -119,7 +125,7 @@ void writeDataParallel(PythonScript& py, const std::string& ddp, const Plan& pla
         plan.overlapGradReduce && sharded &&
             !(plan.target == Target::Nemo2 && plan.precision == Precision::Fp8Mx && plan.quantizedWeights()));
     set("check_for_nan_in_grad", !plan.isBenchmark() && !plan.graphsWholeIteration());
-    if ((plan.cp > 1 && plan.task != Task::Pretrain) || (plan.fsdp && plan.gradReduceInFp32))
+    if (weighsEachToken(plan) || (plan.fsdp && plan.gradReduceInFp32))
         set("average_in_collective", false);
     if (plan.userBuffers)
         set("nccl_ub", true);
@@ -145,12 +151,6 @@ void writeOverrides(PythonScript& py, const std::string& root, const Plan& plan,
         py.section("The cluster profile's lines");
     for (const std::string& line : profile.recipeLines)
         py.line(line);
-}
-
-void writeCheckpointFolder(PythonScript& py, const Plan& plan) {
-    const std::string seed = plan.seeds.size() > 1 ? fmt::format(" / f\"seed-{{{}}}\"", seedCode(py, plan)) : "";
-    py.line(fmt::format("checkpoints = {}({}).absolute(){}", py.use("pathlib", "Path"),
-                        pythonLiteral(plan.checkpointDir.empty() ? "checkpoints" : plan.checkpointDir), seed));
 }
 
 PythonScript::Arguments overlapArguments(const Plan& plan) {
@@ -230,17 +230,6 @@ std::string tokenizerName(const Plan& plan) {
 
 std::string runName(const Plan& plan) {
     return plan.name() + (plan.tag.empty() ? "" : "-" + plan.tag);
-}
-
-bool importsWeights(const Plan& plan) {
-    // NeMo benchmarks its vision-language models, and all models on mock data, from random weights.
-    const bool fromRandom =
-        plan.target == Target::Nemo2 && (plan.data() == "mock" || plan.architecture().visionLayers > 0);
-    return plan.task != Task::Pretrain && plan.initialCheckpoint.empty() && !fromRandom;
-}
-
-std::string seedCode(PythonScript& py, const Plan& plan) {
-    return fmt::format("{}({})", py.use("job", "seed"), plan.seeds.front());
 }
 
 } // namespace meshplan

@@ -2,16 +2,11 @@
 
 // What both targets write in the same words, because both end in Megatron-Core's own configuration.
 
-#include "model/job/python.h"
+#include "model/job/inputs.h"
 #include "model/layout/split.h"
 #include "model/site/profile.h"
 
 namespace meshplan {
-
-struct Step {
-    std::string name;
-    std::string python;
-};
 
 /// What a target adds to a job.
 struct TargetFiles {
@@ -41,8 +36,6 @@ void writeOptimizer(PythonScript& py, const std::string& optimizer, const Plan& 
 void writeDataParallel(PythonScript& py, const std::string& ddp, const Plan& plan);
 /// The plan's overrides, then the profile's lines.
 void writeOverrides(PythonScript& py, const std::string& root, const Plan& plan, const Profile& profile);
-/// `checkpoints`, the folder that the run saves in.
-void writeCheckpointFolder(PythonScript& py, const Plan& plan);
 
 /// The arguments that NeMo's MegatronCommOverlapCallback and Bridge's CommOverlapConfig share.
 PythonScript::Arguments overlapArguments(const Plan& plan);
@@ -53,8 +46,5 @@ PythonScript::Arguments watchArguments(const Plan& plan);
 
 std::string tokenizerName(const Plan& plan);
 std::string runName(const Plan& plan);
-bool importsWeights(const Plan& plan);
-/// Code for the seed in force.
-std::string seedCode(PythonScript& py, const Plan& plan);
 
 } // namespace meshplan

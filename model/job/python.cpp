@@ -11,7 +11,9 @@ constexpr size_t lineLength = 110;
 int importGroup(const std::string& module) {
     if (module == "pathlib" || module == "functools")
         return 0;
-    return module == "train" || module == "job" || module == "callbacks" || module == "mlperf" ? 2 : 1;
+    static const std::set<std::string> own{"callbacks", "checkpoints", "data",     "inputs", "job",
+                                           "mlperf",    "start",       "stopping", "train"};
+    return own.contains(module) ? 2 : 1;
 }
 
 std::string bracketed(std::string_view head, const Strings& items, std::string_view tail) {

@@ -48,11 +48,12 @@ void Progress::readLine(std::string_view line) {
         return;
     for (const std::string_view key : {"max_memory_reserved:", "peak_memory_usage:"})
         m_peakBytes = std::max(m_peakBytes, numberAfter(line, key).value_or(0));
-    const int first = milliseconds ? 0 : 1; // NeMo counts from 0
+    // NeMo counts from 0, and its iteration starts again with each epoch.
+    const double step = milliseconds ? *number : numberAfter(line, "global_step:").value_or(*number) + 1;
 
     if (m_steps.size() == mostSteps)
         m_steps.erase(m_steps.begin(), m_steps.begin() + mostSteps / 2);
-    m_steps.push_back({std::llround(*number) + first, *seconds,
+    m_steps.push_back({std::llround(step), *seconds,
                        numberAfter(line, milliseconds ? "lm loss:" : "reduced_train_loss:").value_or(NAN),
                        m_peakBytes});
 }

@@ -5,19 +5,21 @@ import os
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 RUN = Path(os.environ.get("MESHPLAN_RUN", "runs/by-hand")).absolute()
 SEED = os.environ.get("MESHPLAN_SEED", "")
+PREPARED = Path("prepared").absolute()
+INDEX = f"index{SEED}"
 
 
 def seed(default: int) -> int:
     return int(SEED or default)
 
 
-def imported_weights(name: str, library: str = "nemo") -> Path:
-    """Where the import step leaves a Hugging Face model."""
-    home = Path(os.environ.get("NEMO_HOME", Path.home() / ".cache/nemo"))
-    return home / "models" / library / name.strip("/").replace("/", "--")
+def prepared(name: str) -> Path:
+    """What import.py or prepare.py has left for this job: a link from the job's folder into a cache."""
+    return (PREPARED / name).resolve()
 
 
 def require(config: object, name: str) -> None:
@@ -52,6 +54,22 @@ def megatron_sizes() -> dict[str, int]:
         "micro_batch": batches.get_micro_batch_size(),
         "global_batch": batches.get_current_global_batch_size(),
     }
+
+
+def train_recomputed_adapters(chunks: Any) -> None:
+    """A recomputed layer gets no backward pass unless its input wants a gradient, and a frozen embedding's does not."""
+    import torch
+    from megatron.core.models.common.embeddings.language_model_embedding import LanguageModelEmbedding
+
+    def want_gradient(_module: Any, _inputs: Any, output: Any) -> Any:
+        if torch.is_grad_enabled() and not output.requires_grad:
+            return output.detach().requires_grad_()
+        return output
+
+    for chunk in chunks:
+        for module in chunk.modules():
+            if isinstance(module, LanguageModelEmbedding) and module.config.recompute_granularity is not None:
+                module.register_forward_hook(want_gradient)
 
 
 @dataclass

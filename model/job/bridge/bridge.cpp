@@ -32,6 +32,9 @@ void writePrecision(PythonScript& py, const Plan& plan) {
     if (plan.precision != Precision::Bf16)
         py.set(plan.isFp8() ? "cfg.mixed_precision.fp8_param_gather" : "cfg.mixed_precision.fp4_param_gather",
                plan.quantizedWeights());
+    // Under any other recipe, even in BF16, Megatron keeps whole FP32 master weights.
+    if (plan.precision == Precision::Bf16 && plan.precisionAwareOptimizer)
+        py.set("cfg.mixed_precision.fp8_recipe", "delayed");
     if (plan.precision == Precision::Fp8Mx && !plan.quantizedWeights())
         py.set("cfg.mixed_precision.reuse_grad_buf_for_mxfp8_param_ag", false);
     if (plan.precision == Precision::Fp8Current && (plan.isBenchmark() || plan.architecture().layers < plan.pp))
@@ -110,6 +113,7 @@ std::string trainScript(const Plan& plan, const Split& split, const Profile& pro
     writeLogging(py, plan);
     writeOverrides(py, "cfg", plan, profile);
     py.line("\nif __name__ == \"__main__\":");
+    writeStartChecks(py, plan);
     PythonScript::Arguments watch = watchArguments(plan);
     watch.emplace(watch.begin(), "name", pythonLiteral(runName(plan)));
     py.call("    watch = ", py.use("callbacks", "Watch"), watch);
@@ -121,35 +125,16 @@ std::string trainScript(const Plan& plan, const Split& split, const Profile& pro
     return py.text();
 }
 
-Step importStep(const Plan& plan) {
-    PythonScript py("Converts the Hugging Face weights once, into $NEMO_HOME/models.");
-    const std::string name = pythonLiteral(plan.architecture().hfId);
-    py.call("weights = ", py.use("job", "imported_weights"), {{"", name}, {"", R"("bridge")"}});
-    py.line("if not weights.exists():\n    partial = weights.with_name(weights.name + \".partial\")");
-    py.call("    ", py.use("megatron.bridge", "AutoBridge") + ".import_ckpt", {{"", name}, {"", "partial"}});
-    py.line("    partial.rename(weights)");
-    return {"import", py.text()};
-}
-
-Step prepareStep() {
-    PythonScript py("Fetches and packs the data once, so that the whole allocation need not wait for it.");
-    py.line(fmt::format("{}.tokenizer.tensor_model_parallel_size = cfg.model.tensor_model_parallel_size",
-                        py.use("train", "cfg")));
-    py.line(fmt::format("tokenizer = {}(cfg.tokenizer)",
-                        py.use("megatron.bridge.training.tokenizers.tokenizer", "build_tokenizer")));
-    py.line(py.use("megatron.bridge.data.builders", "GPTSFTDatasetBuilder") +
-            "(config=cfg.dataset, tokenizer=tokenizer).prepare_data()");
-    return {"prepare", py.text()};
-}
-
 } // namespace
 
 TargetFiles bridgeFiles(const Plan& plan, const Split& split, const Profile& profile) {
-    TargetFiles files{.train = trainScript(plan, split, profile), .support = {"job.py", "bridge/callbacks.py"}};
+    TargetFiles files{.train = trainScript(plan, split, profile), .support = supportFiles(plan, "bridge")};
     if (importsWeights(plan))
-        files.preparing.push_back(importStep(plan));
-    if (plan.task != Task::Pretrain && plan.architecture().visionLayers == 0)
-        files.preparing.push_back(prepareStep());
+        files.preparing.push_back(importStep(plan, "megatron-bridge",
+                                             "    from megatron.bridge import AutoBridge\n\n"
+                                             "    AutoBridge.import_ckpt(name, folder)"));
+    if (preparesData(plan))
+        files.preparing.push_back(prepareStep(plan, "cfg"));
     return files;
 }
 

@@ -1,6 +1,8 @@
 // Data, schedule, checkpoints and logs of a Megatron-Bridge job.
 #include "model/job/bridge/bridge.h"
 
+#include "model/job/checkpointformat.h"
+
 #include <fmt/format.h>
 
 namespace meshplan::bridge {
@@ -20,6 +22,7 @@ void writeTokenizer(PythonScript& py, const Plan& plan) {
 }
 
 void writeBlend(PythonScript& py, const Plan& plan) {
+    py.set("cfg.dataset.create_attention_mask", false); // the kernels need none, and it has seq_len squared bytes
     if (plan.isBenchmark())
         return py.line("cfg.dataset.blend = cfg.dataset.blend_per_split = None  # mock data");
     py.set("training_data", plan.givenData);
@@ -32,7 +35,7 @@ void writeBlend(PythonScript& py, const Plan& plan) {
         py.line("cfg.dataset.blend = cfg.dataset.split = None");
         py.line(fmt::format("cfg.dataset.blend_per_split = [{0}(training_data), {0}(validation_data), None]", blend));
     }
-    py.set("cfg.dataset.path_to_cache", plan.indexDir.empty() ? "index" : plan.indexDir);
+    py.line(fmt::format("cfg.dataset.path_to_cache = str({})", indexCode(py)));
 }
 
 void writeExamples(PythonScript& py, const Plan& plan) {
@@ -44,12 +47,12 @@ void writeExamples(PythonScript& py, const Plan& plan) {
     py.set("cfg.dataset.dataset_kwargs", {{"pad_to_max_length", true}});
     if (plan.packedSequences() && plan.cudaGraphs)
         py.set("cfg.dataset.offline_packing_specs.pad_cu_seqlens", true);
-    if (plan.isBenchmark())
-        return;
-    py.line(
-        "cfg.dataset.hf_dataset = cfg.dataset.hf_validation_proportion = None  # the same format, from your folder");
-    py.set("cfg.dataset.dataset_root", plan.givenData.front());
+    if (!plan.isBenchmark()) {
+        py.line("cfg.dataset.hf_dataset = cfg.dataset.hf_validation_proportion = None  # SQuAD's format, but your data");
+        py.set("cfg.dataset.do_validation", Regimen(plan).evalBatches > 0);
+    }
     py.set("cfg.dataset.do_test", false);
+    py.call("", py.use("data", "read_examples_from"), {{"", "cfg.dataset"}, {"", examplesCode(py)}});
 }
 
 } // namespace
@@ -69,15 +72,19 @@ void writeData(PythonScript& py, const Plan& plan) {
     py.set("cfg.dataset.seq_length = model.seq_length", plan.seqLen());
     py.set("cfg.train.micro_batch_size", plan.microBatch);
     py.set("cfg.train.global_batch_size", plan.globalBatch());
-    if (!plan.seeds.empty())
-        py.line((plan.task == Task::Pretrain ? "cfg.rng.seed = cfg.dataset.random_seed = " : "cfg.rng.seed = ") +
-                seedCode(py, plan));
+    if (plan.seeds.empty())
+        return;
+    py.line("cfg.rng.seed = " + seedCode(py, plan));
+    if (plan.architecture().visionLayers == 0)
+        py.line(plan.task == Task::Pretrain ? "cfg.dataset.random_seed = cfg.rng.seed"
+                                            : "cfg.dataset.seed = cfg.rng.seed");
 }
 
 void writeSchedule(PythonScript& py, const Plan& plan) {
     const Regimen regimen(plan);
     py.section("Schedule");
     py.set("cfg.train.train_iters = cfg.scheduler.lr_decay_iters", regimen.horizon);
+    py.set("cfg.scheduler.lr_decay_style", "cosine");
     py.set("cfg.validation.eval_interval", regimen.evalInterval);
     py.set("cfg.validation.eval_iters", regimen.evalBatches);
     py.line("cfg.validation.eval_global_batch_size = cfg.validation.eval_micro_batch_size = None");
@@ -93,27 +100,25 @@ void writeSchedule(PythonScript& py, const Plan& plan) {
 }
 
 void writeCheckpoints(PythonScript& py, const Plan& plan) {
-    py.section(plan.isBenchmark() ? "A benchmark saves nothing"
-                                  : "Checkpoints: resume from the last one, and save before the time limit");
+    writeFolders(py, plan);
     if (plan.isBenchmark()) {
         py.set("cfg.checkpoint.save = cfg.checkpoint.load", nullptr);
         py.set("cfg.checkpoint.async_save", false);
     } else {
-        writeCheckpointFolder(py, plan);
         py.line("cfg.checkpoint.save = cfg.checkpoint.load = str(checkpoints)");
         py.set("cfg.checkpoint.save_interval", plan.checkpointInterval);
-        py.set("cfg.train.exit_signal_handler", true);
+        py.set("cfg.checkpoint.dist_ckpt_optim_fully_reshardable", savesForAnyLayout(plan));
     }
     py.set("cfg.checkpoint.ckpt_format", plan.fsdp ? "fsdp_dtensor" : "torch_dist");
-    const std::string initial = pythonLiteral(plan.initialCheckpoint);
-    if (importsWeights(plan))
-        py.line(fmt::format(R"(cfg.checkpoint.pretrained_checkpoint = str({}({}, "bridge")))",
-                            py.use("job", "imported_weights"), pythonLiteral(plan.architecture().hfId)));
-    else if (!plan.initialCheckpoint.empty() && (plan.task != Task::Pretrain || plan.initialWeightsOnly))
-        py.line("cfg.checkpoint.pretrained_checkpoint = " + initial);
-    else if (!plan.initialCheckpoint.empty())
-        py.line((plan.isBenchmark() ? "" : "if not any(checkpoints.glob(\"latest_*\")):\n    ") +
-                ("cfg.checkpoint.load = " + initial));
+    if (!importsWeights(plan) && plan.initialCheckpoint.empty())
+        return;
+    if (plan.task != Task::Pretrain || plan.initialWeightsOnly)
+        py.line("cfg.checkpoint.pretrained_checkpoint = str(start)");
+    else if (plan.isBenchmark())
+        py.line("cfg.checkpoint.load = str(start)");
+    else
+        py.line(fmt::format("if not {}(checkpoints):\n    cfg.checkpoint.load = str(start)",
+                            py.use("checkpoints", "has_checkpoint")));
 }
 
 void writeLogging(PythonScript& py, const Plan& plan) {

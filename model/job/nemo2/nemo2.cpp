@@ -52,14 +52,16 @@ void writeGraphs(PythonScript& py, const Plan& plan) {
 void writeCommunication(PythonScript& py, const Plan& plan) {
     py.section("Optimizer and communication");
     writeOptimizer(py, "recipe.optim.config", plan);
+    // NeMo tells only the model, and the optimizer would take the FP8 weights to have delayed scales.
+    if (plan.precisionAwareOptimizer && plan.isFp8())
+        py.line("recipe.optim.config.fp8_recipe = trainer.plugins.fp8_recipe");
     py.call("strategy.ddp = ", "run.Config",
             {{"", py.use("megatron.core.distributed", "DistributedDataParallelConfig")},
              {"average_in_collective", "True"}});
     writeDataParallel(py, "strategy.ddp", plan);
     if (plan.fsdp) {
         py.set("strategy.fsdp", "megatron");
-        if (!plan.isBenchmark())
-            py.set("strategy.save_ckpt_format", "fsdp_dtensor");
+        py.set("strategy.ddp.use_megatron_fsdp", true);
     }
     for (const auto& [name, on] :
          {std::pair{"strategy.use_sharp", plan.sharp}, {"strategy.use_tp_pp_dp_mapping", plan.tpPpDpMapping}})
@@ -68,6 +70,8 @@ void writeCommunication(PythonScript& py, const Plan& plan) {
     if (!plan.ncclConfig.empty())
         py.set("strategy.nccl_communicator_config_path", plan.ncclConfig);
     PythonScript::Arguments overlap = overlapArguments(plan);
+    if (plan.overlapsTp()) // Transformer Engine would otherwise start MPI, which srun has not been asked for
+        overlap.emplace_back("tp_comm_bootstrap_backend", R"("nccl")");
     if (const std::string tuned = tunedOverlap(plan); !tuned.empty())
         overlap.emplace_back("tp_comm_overlap_cfg",
                              py.use("nemo.collections.llm.recipes.tp_overlap_configs.userbuffers", tuned));
@@ -150,52 +154,23 @@ std::string trainScript(const Plan& plan, const Split& split, const Profile& pro
     writeCheckpoints(py, plan);
     writeLogging(py, plan);
     writeOverrides(py, "recipe", plan, profile);
-    py.line("\nif __name__ == \"__main__\":\n    fiddle.build(recipe)()");
+    py.line("\nif __name__ == \"__main__\":");
+    writeStartChecks(py, plan);
+    py.line("    fiddle.build(recipe)()");
     return py.text();
-}
-
-Step importStep(const Plan& plan) {
-    PythonScript py("Converts the Hugging Face weights once, into $NEMO_HOME/models.");
-    py.useModule("fiddle");
-    py.call("weights = ", py.use("job", "imported_weights"), {{"", pythonLiteral(plan.architecture().hfId)}});
-    py.line("if not weights.exists():\n    partial = weights.with_name(weights.name + \".partial\")");
-    py.call("    ", py.use("nemo.collections", "llm") + ".import_ckpt",
-            {{"model", fmt::format("fiddle.build({}.model)", py.use("train", "recipe"))},
-             {"source", pythonLiteral("hf://" + plan.architecture().hfId)},
-             {"output_path", "partial"},
-             {"overwrite", "True"}});
-    py.line("    partial.rename(weights)");
-    return {"import", py.text()};
-}
-
-Step prepareStep(const Plan& plan) {
-    const bool pretrain = plan.task == Task::Pretrain;
-    PythonScript py(pretrain ? "Builds the sample index on one node, so that the whole allocation need not wait for it."
-                             : "Fetches and packs the data once, at the length that training uses.");
-    py.useModule("fiddle");
-    py.use("train", "recipe");
-    if (!pretrain) {
-        py.line("fiddle.build(recipe.data).prepare_data()");
-        return {"prepare", py.text()};
-    }
-    py.set("recipe.data.num_dataset_builder_threads", 32);
-    py.call("", py.use("nemo.collections.llm.gpt.data", "build_pretraining_datamodule"),
-            {{"datamodule", "fiddle.build(recipe.data)"},
-             {"trainer_max_steps", "recipe.trainer.max_steps"},
-             {"trainer_val_check_interval", "recipe.trainer.val_check_interval"},
-             {"trainer_limit_val_batches", "recipe.trainer.limit_val_batches"},
-             {"trainer_limit_test_batches", "recipe.trainer.limit_test_batches"}});
-    return {"prepare", py.text()};
 }
 
 } // namespace
 
 TargetFiles nemo2Files(const Plan& plan, const Split& split, const Profile& profile) {
-    TargetFiles files{.train = trainScript(plan, split, profile), .support = {"job.py", "nemo2/callbacks.py"}};
+    TargetFiles files{.train = trainScript(plan, split, profile), .support = supportFiles(plan, "nemo2")};
     if (importsWeights(plan))
-        files.preparing.push_back(importStep(plan));
-    if (plan.data() != "mock" && plan.architecture().visionLayers == 0)
-        files.preparing.push_back(prepareStep(plan));
+        files.preparing.push_back(importStep(
+            plan, "nemo-toolkit",
+            "    import fiddle\n    from nemo.collections import llm\n\n    from train import recipe\n\n"
+            "    llm.import_ckpt(fiddle.build(recipe.model), f\"hf://{name}\", output_path=folder, overwrite=True)"));
+    if (preparesData(plan))
+        files.preparing.push_back(prepareStep(plan, "recipe"));
     if (plan.mlperf && !plan.isBenchmark())
         files.support.emplace_back("nemo2/mlperf.py");
     return files;

@@ -29,9 +29,10 @@ void writeDataModule(PythonScript& py, const Plan& plan) {
     if (plan.data() == "mock")
         return create("MockDataModule", {{"num_train_samples", samples}});
     if (plan.data() == "squad")
-        return create("SquadDataModule", {});
+        return create("SquadDataModule", {{"dataset_root", fmt::format("str({})", examplesCode(py))}});
     if (plan.task != Task::Pretrain)
-        return create("FineTuningDataModule", {{"dataset_root", pythonLiteral(plan.givenData.front())}});
+        return py.call("recipe.data = ", "run.Config",
+                       {{"", py.use("data", "Examples")}, {"dataset_root", fmt::format("str({})", examplesCode(py))}});
     py.set("training_data", plan.givenData);
     PythonScript::Arguments arguments{{"paths", "training_data"}, {"split", pythonLiteral(plan.dataSplit)}};
     if (!plan.validationData.empty()) {
@@ -39,7 +40,7 @@ void writeDataModule(PythonScript& py, const Plan& plan) {
         arguments = {{"paths", R"({"train": training_data, "validation": validation_data, "test": validation_data})"}};
     }
     arguments.insert(arguments.end(),
-                     {{"index_mapping_dir", pythonLiteral(plan.indexDir.empty() ? "index" : plan.indexDir)},
+                     {{"index_mapping_dir", fmt::format("str({})", indexCode(py))},
                       {"num_train_samples", samples}});
     create("PreTrainingDataModule", arguments);
 }
@@ -78,13 +79,17 @@ void writeData(PythonScript& py, const Plan& plan) {
     py.set("recipe.data.global_batch_size", plan.globalBatch());
     if (plan.task != Task::Pretrain && plan.data() != "mock" &&
         !vision) // the estimates, tensor overlap and graphs need one shape
-        py.set("recipe.data.dataset_kwargs", {{"pad_to_max_length", true}});
+        py.set("recipe.data.dataset_kwargs", {{"pad_to_max_length", true}, {"get_attention_mask_from_fusion", true}});
     if (plan.packedSequences() && plan.data() != "mock")
         py.call("recipe.data.packed_sequence_specs = ", "run.Config",
                 {{"", py.use("nemo.collections.llm.gpt.data.packed_sequence", "PackedSequenceSpecs")},
                  {"packed_sequence_size", pythonLiteral(plan.seqLen())},
+                 {"tokenizer_model_name", R"("tokenizer")"}, // the cache already tells tokenizers apart
                  {"pad_cu_seqlens", pythonLiteral(plan.cudaGraphs)}});
-    if (!plan.seeds.empty() && plan.data() != "mock" && !vision)
+    if (plan.seeds.empty())
+        return;
+    addCallback(py, "callbacks", "Seed", {{"seed", seedCode(py, plan)}});
+    if (preparesData(plan))
         py.line("recipe.data.seed = " + seedCode(py, plan));
 }
 
@@ -111,17 +116,15 @@ void writeSchedule(PythonScript& py, const Plan& plan) {
 }
 
 void writeCheckpoints(PythonScript& py, const Plan& plan) {
-    py.section(plan.isBenchmark() ? "A benchmark saves nothing"
-                                  : "Checkpoints: resume from the last one, and save before the time limit");
-    py.useModule("nemo.lightning as nl");
+    writeFolders(py, plan);
     py.set("trainer.enable_checkpointing", !plan.isBenchmark());
+    const bool hasStart = importsWeights(plan) || !plan.initialCheckpoint.empty();
     if (plan.isBenchmark()) {
         py.set("recipe.log.ckpt", nullptr);
-        py.call("recipe.resume = ", "run.Config", {{"", "nl.AutoResume"}});
+        py.line("recipe.resume = " + (hasStart ? fmt::format("run.Config({})", py.use("checkpoints", "Resume")) : "None"));
     } else {
-        writeCheckpointFolder(py, plan);
         py.call("recipe.log.ckpt = ", "run.Config",
-                {{"", "nl.ModelCheckpoint"},
+                {{"", py.use("checkpoints", "Saver")},
                  {"dirpath", "str(checkpoints)"},
                  {"filename", R"("{step}-{consumed_samples}")"},
                  {"every_n_train_steps", pythonLiteral(plan.checkpointInterval)},
@@ -132,25 +135,21 @@ void writeCheckpoints(PythonScript& py, const Plan& plan) {
                  {"always_save_context", "True"},
                  {"save_optim_on_train_end", "True"}});
         py.call("recipe.resume = ", "run.Config",
-                {{"", "nl.AutoResume"},
+                {{"", py.use("checkpoints", "Resume")},
                  {"resume_from_directory", "str(checkpoints)"},
-                 {"resume_if_exists", "True"},
-                 {"resume_ignore_no_checkpoint", "True"}});
-        addCallback(py, "nemo.lightning.pytorch.callbacks", "PreemptionCallback");
+                 {"resume_if_exists", "True"}});
     }
-    const std::string initial = pythonLiteral(plan.initialCheckpoint);
-    if (importsWeights(plan) ||
-        (!plan.initialCheckpoint.empty() && (plan.task != Task::Pretrain || plan.initialWeightsOnly))) {
-        const std::string imported =
-            importsWeights(plan)
-                ? fmt::format("str({}({}))", py.use("job", "imported_weights"), pythonLiteral(plan.architecture().hfId))
-                : "";
+    if (!hasStart)
+        return;
+    const std::string start = fmt::format("str({}(start))", py.use("checkpoints", "one_checkpoint"));
+    if (plan.task != Task::Pretrain || plan.initialWeightsOnly)
         py.call("recipe.resume.restore_config = ", "run.Config",
-                {{"", "nl.RestoreConfig"}, {"path", imported.empty() ? initial : imported}});
-    } else if (!plan.initialCheckpoint.empty()) {
-        py.line((plan.isBenchmark() ? "" : "if not any(checkpoints.glob(\"*-last\")):\n    ") +
-                ("recipe.resume.resume_from_path = " + initial));
-    }
+                {{"", py.use("nemo.lightning", "RestoreConfig")}, {"path", start}, {"load_artifacts", "False"}});
+    else if (plan.isBenchmark())
+        py.line("recipe.resume.resume_from_path = " + start);
+    else
+        py.line(fmt::format("if not {}(checkpoints):\n    recipe.resume.resume_from_path = {}",
+                            py.use("checkpoints", "has_checkpoint"), start));
 }
 
 void writeLogging(PythonScript& py, const Plan& plan) {

@@ -1,16 +1,25 @@
 """Holds a Megatron-Bridge run to its plan: checks it at the start, and ends it where the plan says."""
 
+import logging
 from typing import Any
 
 import torch
-from job import Expectations, megatron_sizes
+from job import Expectations, megatron_sizes, train_recomputed_adapters
 from megatron.bridge.training.callbacks import Callback, CallbackContext
+from stopping import stop_requested
+
+
+def is_real_failure(record: logging.LogRecord) -> bool:
+    """Bridge leaves through sys.exit(0) after an early save, and would log that as "Pretrain failed"."""
+    error = record.exc_info[1] if record.exc_info else None
+    return not (isinstance(error, SystemExit) and not error.code)
 
 
 class Watch(Callback):
     def __init__(self, **plan: Any) -> None:
         self.plan = Expectations(**plan)
         self.plan.check_versions("megatron-bridge", "0.6", "0.19")
+        logging.getLogger("megatron.bridge.training.pretrain").addFilter(is_real_failure)
 
     def on_train_start(self, context: CallbackContext) -> None:
         cfg = context.state.cfg
@@ -20,16 +29,23 @@ class Watch(Callback):
             "layers": cfg.model.num_layers,
         }
         self.plan.check_sizes(found, cfg.model.vocab_size, context.state.tokenizer.vocab_size)
-        # Bridge saves and leaves at each multiple of this, and the first one comes now.
-        stop_step = self.plan.stop_after(context.state.train_state.step)
-        if stop_step < self.plan.last_step:
-            cfg.train.exit_interval = stop_step
+        if cfg.peft is not None:
+            train_recomputed_adapters(context.model)
+        self.leave_after(context, self.plan.stop_after(context.state.train_state.step))
+
+    def leave_after(self, context: CallbackContext, step: int) -> None:
+        # Bridge saves and leaves at the first multiple of exit_interval. At the last step it saves by itself.
+        if step < self.plan.last_step:
+            context.state.cfg.train.exit_interval = step
 
     def on_train_step_start(self, context: CallbackContext) -> None:
         self.plan.start_timing()
 
     def on_train_step_end(self, context: CallbackContext) -> None:
         self.plan.stop_timing()
+        if context.state.cfg.checkpoint.save and stop_requested():
+            self.leave_after(context, context.state.train_state.step + 1)  # it has not counted this step yet
+            context.state.train_state.do_valid = False  # validation would come before the save
 
     def on_eval_end(self, context: CallbackContext) -> None:
         if self.plan.target_loss is None:

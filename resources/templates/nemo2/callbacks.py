@@ -3,9 +3,14 @@
 from typing import Any
 
 import torch
-from job import Expectations, megatron_sizes
+from job import Expectations, megatron_sizes, train_recomputed_adapters
 from lightning.pytorch import Callback, LightningModule, Trainer
-from nemo.lightning.io import IOMixin
+from nemo.collections.common.tokenizers.null_tokenizer import NullTokenizer
+from nemo.lightning.io import IOMixin, track_io
+from nemo.lightning.megatron_init import _set_random_seed
+from stopping import listen_for_term, stop_requested
+
+track_io(NullTokenizer)  # or NeMo cannot write a checkpoint's context
 
 
 def validation_loss(trainer: Trainer) -> float:
@@ -18,11 +23,36 @@ def validation_loss(trainer: Trainer) -> float:
     return float(loss)
 
 
+def restore_schedule(trainer: Trainer, module: LightningModule) -> None:
+    """A checkpoint brings along the schedule that it was trained with, but the plan's is the one in force."""
+    planned = module.optim.lr_scheduler
+    for scheduler in (each.scheduler for each in trainer.lr_scheduler_configs):
+        scheduler.max_steps = planned.max_steps
+        scheduler.warmup_steps = planned.warmup_steps
+        scheduler.constant_steps = planned.constant_steps
+        scheduler.decay_steps = planned.max_steps - planned.warmup_steps - planned.constant_steps
+        scheduler.min_lr = planned.min_lr
+        scheduler.base_lrs = [module.optim.config.lr] * len(scheduler.base_lrs)
+        for group, rate in zip(scheduler.optimizer.param_groups, scheduler.get_lr(), strict=True):
+            group["lr"] = rate
+
+
+class Seed(Callback, IOMixin):
+    """NeMo has no setting for the seed of weights and dropout."""
+
+    def __init__(self, seed: int) -> None:
+        self.seed = seed
+
+    def setup(self, trainer: Trainer, module: LightningModule, stage: str) -> None:
+        _set_random_seed(self.seed)
+
+
 class Watch(Callback, IOMixin):
     def __init__(self, **plan: Any) -> None:
         self.plan = Expectations(**plan)
         self.plan.check_versions("nemo-toolkit", "2.5", "0.14")
         self.stop_step = self.plan.last_step
+        self.first_step = 0
         self.reached = False
 
     def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
@@ -33,13 +63,23 @@ class Watch(Callback, IOMixin):
             "layers": config.num_layers,
         }
         self.plan.check_sizes(found, config.vocab_size, trainer.datamodule.tokenizer.vocab_size)
+        self.first_step = trainer.global_step
         self.stop_step = self.plan.stop_after(trainer.global_step)
+        train_recomputed_adapters(trainer.strategy.megatron_parallel)
+        if trainer.checkpoint_callback is not None:
+            listen_for_term()  # Lightning's own handler would leave without saving
 
-    def on_train_batch_start(self, *_: Any, **__: Any) -> None:
+    def on_train_batch_start(self, trainer: Trainer, module: LightningModule, *_: Any, **__: Any) -> None:
+        # LoRA loads its optimizer only after on_train_start.
+        if trainer.ckpt_path is not None and trainer.global_step == self.first_step:
+            restore_schedule(trainer, module)
         self.plan.start_timing()
 
     def on_train_batch_end(self, trainer: Trainer, *_: Any, **__: Any) -> None:
         self.plan.stop_timing()
+        if trainer.checkpoint_callback is not None and stop_requested():
+            trainer.should_stop = True
+            trainer.limit_val_batches = 0  # validation would come before the save
         if trainer.global_step >= self.stop_step:
             trainer.should_stop = True
             # Lightning validates whenever it stops early.

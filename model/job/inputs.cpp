@@ -1,0 +1,130 @@
+#include "model/job/inputs.h"
+
+#include <fmt/format.h>
+
+namespace meshplan {
+namespace {
+
+bool startsFromCheckpoint(const Plan& plan) {
+    return importsWeights(plan) || !plan.initialCheckpoint.empty();
+}
+
+std::string preparedCode(PythonScript& py, const std::string& name) {
+    return fmt::format("{}({})", py.use("job", "prepared"), name);
+}
+
+void writeCheckOfStart(PythonScript& py, const Plan& plan) {
+    const Architecture& architecture = plan.architecture();
+    std::string indent = "    ";
+    // A run that has saved needs its start no more, unless it saves only adapters.
+    if (!plan.isBenchmark() && plan.task != Task::Lora) {
+        py.line(fmt::format("    if not {}(checkpoints):", py.use("checkpoints", "has_checkpoint")));
+        indent += "    ";
+    }
+    py.call(indent, py.use("checkpoints", "check_start"),
+            {{"", "start"},
+             {"layers", pythonLiteral(architecture.layers)},
+             {"vocabulary", pythonLiteral(architecture.vocab)},
+             {"multiple", pythonLiteral(architecture.vocabMultiple)}});
+}
+
+} // namespace
+
+bool importsWeights(const Plan& plan) {
+    // NeMo benchmarks its vision-language models, and all models on mock data, from random weights.
+    const bool fromRandom =
+        plan.target == Target::Nemo2 && (plan.data() == "mock" || plan.architecture().visionLayers > 0);
+    return plan.task != Task::Pretrain && plan.initialCheckpoint.empty() && !fromRandom;
+}
+
+bool preparesData(const Plan& plan) {
+    return plan.data() != "mock" && plan.architecture().visionLayers == 0;
+}
+
+Step importStep(const Plan& plan, const std::string& library, const std::string& convert) {
+    PythonScript py("Converts the Hugging Face weights, unless the cache has them already.");
+    py.set("name", plan.architecture().hfId);
+    py.line("\n\ndef convert(folder):\n" + convert);
+    py.line("\n\n# The checkpoint writer starts a process that loads this file again.\nif __name__ == \"__main__\":");
+    py.call("    ", py.use("inputs", "import_weights"), {{"", "name"}, {"", pythonLiteral(library)}, {"", "convert"}});
+    return {"import", py.text()};
+}
+
+Step prepareStep(const Plan& plan, const std::string& root) {
+    const bool pretrain = plan.task == Task::Pretrain;
+    PythonScript py(pretrain ? "Builds the sample index on one node, so that the whole allocation need not wait for it."
+                             : "Packs and counts the examples on one node, at the length that training uses.");
+    py.line("if __name__ == \"__main__\":");
+    PythonScript::Arguments arguments{{"", py.use("train", root)}};
+    if (pretrain) {
+        arguments.emplace_back("", pythonLiteral(plan.indexDir.empty() ? "index" : plan.indexDir));
+        arguments.emplace_back("", py.use("train", "training_data"));
+        arguments.emplace_back("", plan.validationData.empty() ? "[]" : py.use("train", "validation_data"));
+    } else if (!plan.isBenchmark()) {
+        arguments.emplace_back("", pythonLiteral(plan.givenData.front()));
+    }
+    py.call("    ", py.use("data", pretrain ? "build_index" : "prepare_examples"), arguments);
+    return {"prepare", py.text()};
+}
+
+std::string examplesCode(PythonScript& py) {
+    return preparedCode(py, R"("examples")");
+}
+
+std::string indexCode(PythonScript& py) {
+    return preparedCode(py, py.use("job", "INDEX"));
+}
+
+void writeFolders(PythonScript& py, const Plan& plan) {
+    py.section(plan.isBenchmark() ? "A benchmark saves nothing"
+                                  : "Checkpoints: resume from the last one, and save before the time limit");
+    if (importsWeights(plan))
+        py.line("start = " + preparedCode(py, R"("weights")"));
+    else if (!plan.initialCheckpoint.empty())
+        py.call("start = ", py.use("pathlib", "Path"), {{"", pythonLiteral(plan.initialCheckpoint)}});
+    if (plan.isBenchmark())
+        return;
+    std::string folder = fmt::format("{}({}).absolute()", py.use("pathlib", "Path"),
+                                     pythonLiteral(plan.checkpointDir.empty() ? "checkpoints" : plan.checkpointDir));
+    if (plan.seeds.size() > 1)
+        folder += fmt::format(" / f\"seed-{{{}}}\"", seedCode(py, plan));
+    py.line("checkpoints = " + folder);
+    py.call("", py.use("stopping", "survive_term"), {});
+}
+
+void writeStartChecks(PythonScript& py, const Plan& plan) {
+    PythonScript::Arguments inputs; // by role
+    if (importsWeights(plan))
+        inputs.emplace_back("weights", R"("weights")");
+    if (preparesData(plan))
+        inputs.emplace_back("data", plan.task == Task::Pretrain ? py.use("job", "INDEX") : R"("examples")");
+    if (!inputs.empty()) {
+        PythonScript::Arguments names;
+        for (const auto& [role, name] : inputs)
+            names.emplace_back("", name);
+        py.call("    ", py.use("start", "require_prepared"), names);
+    }
+    if (!inputs.empty() && !plan.isBenchmark()) {
+        inputs.emplace(inputs.begin(), "", "checkpoints");
+        py.call("    ", py.use("start", "require_same_inputs"), inputs);
+    }
+    if (!plan.initialCheckpoint.empty() && plan.architecture().visionLayers == 0)
+        writeCheckOfStart(py, plan);
+}
+
+Strings supportFiles(const Plan& plan, const std::string& folder) {
+    Strings files{"job.py", "stopping.py", folder + "/callbacks.py"};
+    if (importsWeights(plan) || preparesData(plan))
+        files.insert(files.end(), {"cache.py", "inputs.py"});
+    if (preparesData(plan))
+        files.push_back(folder + "/data.py");
+    if (startsFromCheckpoint(plan) || preparesData(plan))
+        files.insert(files.end(), {"start.py", folder + "/checkpoints.py"});
+    return files;
+}
+
+std::string seedCode(PythonScript& py, const Plan& plan) {
+    return fmt::format("{}({})", py.use("job", "seed"), plan.seeds.front());
+}
+
+} // namespace meshplan

@@ -1,0 +1,21 @@
+"""Finds the checkpoint that Megatron-Bridge would load from a folder."""
+
+from pathlib import Path
+
+from megatron.bridge.training.utils.checkpoint_utils import checkpoint_exists, is_hf_checkpoint_dir
+from start import require_checkpoint
+
+
+def has_checkpoint(folder: Path) -> bool:
+    return bool(checkpoint_exists(str(folder)))
+
+
+def check_start(folder: Path, **model: int) -> None:
+    """`folder` is that of a run, of one of its steps, or of Hugging Face weights, whose shapes Bridge checks itself."""
+    if is_hf_checkpoint_dir(str(folder)):
+        return
+    tracker = folder / "latest_checkpointed_iteration.txt"
+    if tracker.is_file():
+        step = tracker.read_text().strip()
+        folder /= f"iter_{step:0>7}" if step.isdigit() else step
+    require_checkpoint(folder, **model)
