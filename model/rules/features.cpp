@@ -186,6 +186,7 @@ void checkFeatures(const Plan& plan, Findings& findings) {
         checkGraphs(plan, findings);
     checkPrecision(plan, findings);
     checkDataParallel(plan, findings);
+    checkTrainers(plan, findings);
     if (plan.architecture().experts > 0)
         checkDispatch(plan, findings);
     if (plan.givenPackedSequences.value_or(false) && plan.packedSequences())

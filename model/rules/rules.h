@@ -21,6 +21,7 @@ std::optional<Issue> firstError(const std::function<void(Findings&)>& rules);
 void checkSizes(const Plan& plan, Findings& findings);
 void checkStages(const Plan& plan, Findings& findings);
 void checkFeatures(const Plan& plan, Findings& findings);
+void checkTrainers(const Plan& plan, Findings& findings);
 void checkModel(const Plan& plan, Findings& findings);
 void checkJob(const Plan& plan, Findings& findings);
 void checkSite(const Plan& plan, const Site& site, Findings& findings);
