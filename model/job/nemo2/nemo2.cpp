@@ -17,6 +17,10 @@ namespace {
 
 using namespace nemo2;
 
+bool savesInterleavedAdapters(const Plan& plan) {
+    return plan.task == Task::Lora && plan.vp > 1 && !plan.isBenchmark();
+}
+
 void writePrecision(PythonScript& py, const Plan& plan) {
     constexpr std::array functions{"bf16_mixed",
                                    "bf16_with_fp8_mixed",
@@ -139,6 +143,8 @@ std::string trainScript(const Plan& plan, const Split& split, const Profile& pro
         py.set("config.disable_parameter_transpose_cache", true);
     writeGraphs(py, plan);
     if (plan.task == Task::Lora) {
+        if (savesInterleavedAdapters(plan))
+            py.call("", "fiddle.update_callable", {{"", "recipe.peft"}, {"", py.use("adapters", "InterleavedLora")}});
         py.set("recipe.peft.dim", plan.loraRank());
         py.set("recipe.peft.alpha", plan.loraAlpha());
         Strings targets = plan.loraTargets();
@@ -171,6 +177,8 @@ TargetFiles nemo2Files(const Plan& plan, const Split& split, const Profile& prof
             "    llm.import_ckpt(fiddle.build(recipe.model), f\"hf://{name}\", output_path=folder, overwrite=True)"));
     if (preparesData(plan))
         files.preparing.push_back(prepareStep(plan, "recipe"));
+    if (savesInterleavedAdapters(plan))
+        files.support.emplace_back("nemo2/adapters.py");
     if (plan.mlperf && !plan.isBenchmark())
         files.support.emplace_back("nemo2/mlperf.py");
     return files;
