@@ -5,25 +5,45 @@ import importlib.abc
 import importlib.machinery
 import sys
 import types
+from collections.abc import Iterator
+from typing import Any
+
+# What each library imports, but needs for none of our jobs.
+OPTIONAL = {
+    "bridge": ["modelopt", "triton", "megatron.energon", "diffusers", "nvidia_resiliency_ext"],
+    "nemo2": [
+        "modelopt",
+        "megatron.energon",
+        "nvidia_resiliency_ext",
+        "nv_one_logger",
+        "onnx",
+        "leptonai",
+        "boto3",
+        "botocore",
+        "qwen_vl_utils",
+    ],
+}
+# The Transformer Engine of each library's image.
+ENGINE_VERSIONS = {"bridge": "2.18.0", "nemo2": "2.7.0"}
 
 
 class Anything(abc.ABCMeta):
     """A class that can be subclassed, called, used as a decorator, and asked for any attribute."""
 
-    def __getattr__(cls, name):
+    def __getattr__(cls, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
         return placeholder(name)
 
-    def __iter__(cls):
+    def __iter__(cls) -> Iterator[Any]:
         return iter(())
 
-    def __getitem__(cls, _):
+    def __getitem__(cls, _: Any) -> Any:
         return cls
 
 
-def placeholder(name):
-    def attribute(self, wanted):
+def placeholder(name: str) -> Anything:
+    def attribute(self: Any, wanted: str) -> Any:
         if wanted.startswith("_"):
             raise AttributeError(wanted)
         return placeholder(wanted)
@@ -39,7 +59,7 @@ def placeholder(name):
 
 
 class EmptyModule(types.ModuleType):
-    def __getattr__(self, name):
+    def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):
             raise AttributeError(name)
         setattr(self, name, placeholder(name))
@@ -47,29 +67,31 @@ class EmptyModule(types.ModuleType):
 
 
 class Finder(importlib.abc.MetaPathFinder, importlib.abc.Loader):
-    def __init__(self, versions):
+    def __init__(self, versions: dict[str, str]) -> None:
         self.versions = versions
 
-    def version(self, name):
-        return next(
-            (v for package, v in self.versions.items() if f"{name}.".startswith(f"{package}.")),
-            None,
-        )
+    def version(self, name: str) -> str | None:
+        return next((v for package, v in self.versions.items() if f"{name}.".startswith(f"{package}.")), None)
 
-    def find_spec(self, name, path, target=None):
+    def find_spec(self, name: str, path: Any, target: Any = None) -> importlib.machinery.ModuleSpec | None:
         if self.version(name):
             return importlib.machinery.ModuleSpec(name, self, is_package=True)
         return None
 
-    def create_module(self, spec):
+    def create_module(self, spec: importlib.machinery.ModuleSpec) -> EmptyModule:
         module = EmptyModule(spec.name)
-        module.__version__ = self.version(spec.name)
+        vars(module)["__version__"] = self.version(spec.name)
         return module
 
-    def exec_module(self, module):
+    def exec_module(self, module: types.ModuleType) -> None:
         pass
 
 
-def install(versions):
-    """Makes each package of `versions` importable, with that version and no content."""
+def install(versions: dict[str, str]) -> None:
+    """Makes each package of `versions` importable, with that version and no content, unless it is installed."""
     sys.meta_path.append(Finder(versions))
+
+
+def install_for(target: str) -> None:
+    optional = dict.fromkeys([*OPTIONAL[target], "fused_weight_gradient_mlp_cuda"], "9.0.0")
+    install(optional | {"transformer_engine": ENGINE_VERSIONS[target]})

@@ -1,0 +1,75 @@
+"""Lets NeMo or Megatron-Bridge train on CPU ranks. A job's own files stay as they are."""
+
+import importlib.util
+import os
+import types
+from typing import Any
+
+os.environ.update(TORCHDYNAMO_DISABLE="1", GLOO_SOCKET_IFNAME="lo", OMP_NUM_THREADS="1")
+
+import absent
+import collectives
+import device
+import engine
+import torch
+import torch._dynamo
+import transformers
+
+TARGET = "nemo2" if importlib.util.find_spec("nemo") else "bridge"
+
+
+def adapt_megatron() -> None:
+    from megatron.core.datasets import utils
+    from megatron.core.tensor_parallel import random
+    from megatron.core.transformer.transformer_config import TransformerConfig
+
+    random._set_cuda_rng_state = torch.cuda.set_rng_state
+    random._get_cuda_rng_state = torch.cuda.get_rng_state
+    utils.compile_helpers = device.returning(None)  # the wheel has the library, but no Makefile
+    validate = TransformerConfig.__post_init__
+
+    def without_fused_kernels(config: Any) -> None:
+        config.apply_rope_fusion = config.moe_permute_fusion = config.moe_router_fusion = False
+        validate(config)
+
+    TransformerConfig.__post_init__ = without_fused_kernels
+
+
+def adapt_bridge() -> None:
+    from megatron.bridge.training import eval, setup, train
+
+    initialize = setup.initialize_megatron
+    setup.initialize_megatron = lambda **settings: initialize(allow_no_cuda=True, **settings)
+    setup.set_jit_fusion_options = device.returning(None)
+    for module in (train, eval):  # this one is ModelOpt's
+        module.get_tensor_shapes_adjust_fn_for_distillation = device.returning(None)
+
+
+def adapt_nemo() -> None:
+    import modelopt.torch.opt
+    from lightning.pytorch import LightningModule
+    from lightning.pytorch.accelerators import CUDAAccelerator
+    from nemo.collections.llm.peft import utils
+    from nemo.lightning.io import pl
+
+    modelopt.torch.opt.ModeloptStateManager = types.SimpleNamespace(is_converted=device.returning(False))
+    CUDAAccelerator.is_available = staticmethod(device.returning(True))
+    CUDAAccelerator.parse_devices = staticmethod(lambda count: list(range(count)))
+    CUDAAccelerator.get_parallel_devices = staticmethod(lambda devices: [device.CPU] * len(devices))
+    CUDAAccelerator.setup_device = CUDAAccelerator.setup = CUDAAccelerator.teardown = device.returning(None)
+    LightningModule.device = property(device.returning(device.CPU))
+    utils.version = device.returning(absent.ENGINE_VERSIONS["nemo2"])
+    pl._fix_tensors_device = lambda checkpoint: checkpoint
+
+
+def install() -> None:
+    transformers.utils.is_torch_cuda_available()  # it remembers the true answer
+    device.install()
+    collectives.install()
+    absent.install_for(TARGET)
+    engine.install()
+    adapt_megatron()
+    if TARGET == "bridge":
+        adapt_bridge()
+    else:
+        adapt_nemo()

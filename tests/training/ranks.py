@@ -1,0 +1,136 @@
+"""Renders a plan and runs its steps on CPU ranks. Each rank is a fork of this process, which has the library loaded."""
+
+import contextlib
+import json
+import multiprocessing
+import os
+import re
+import runpy
+import signal
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import results
+from libraries import TARGET
+from megatron.core.dist_checkpointing.strategies import filesystem_async
+
+ROOT = Path(__file__).resolve().parents[2]
+CLI = os.environ.get("MESHPLAN_CLI", ROOT / "build/dev/bin/meshplan-cli")
+STEP_SECONDS = 240
+FORK = multiprocessing.get_context("fork")
+
+
+def cli(*words, plan=None):
+    command = [CLI, *map(str, words), "--json"]
+    return json.loads(subprocess.run(command, input=json.dumps(plan), capture_output=True, text=True, check=False).stdout)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def run_rank(folder, script, log, variables):
+    os.setsid()
+    os.chdir(folder)
+    os.environ.update(variables)
+    with log.open("a") as output:
+        for stream in (sys.stdout, sys.stderr):
+            os.dup2(output.fileno(), stream.fileno())
+            stream.reconfigure(line_buffering=True)
+    sys.path.insert(0, str(folder))
+    sys.argv = [script]
+    # The checkpoint writer would spawn this helper, which takes as long as loading the library. test_cluster.py lets it.
+    filesystem_async._results_queue = FORK.Manager().Queue()
+    runpy.run_path(script, run_name="__main__")
+
+
+class Step:
+    def __init__(self, job, name):
+        count = job.plan["gpus"] if name == "train" else 1
+        self.log_file = job.folder / f"{name}-{len(list(job.folder.glob('*.log')))}.log"
+        self.log_file.touch()
+        exported = re.findall(r"^export (\w+)='?([^\s'$]*)'?$", (job.folder / f"{name}.sbatch").read_text(), re.MULTILINE)
+        shared = dict(exported) | {
+            "MASTER_ADDR": "127.0.0.1",
+            "MASTER_PORT": free_port(),
+            "MESHPLAN_STOP": job.stop_file,
+            "NEMO_HOME": job.cache,
+            "SLURM_JOB_NAME": name,
+            "SLURM_NODEID": 0,
+            **dict.fromkeys(("WORLD_SIZE", "SLURM_NTASKS", "SLURM_NTASKS_PER_NODE"), count),
+        }
+        self.ranks = []
+        for rank in range(count):
+            own = dict.fromkeys(("RANK", "LOCAL_RANK", "SLURM_PROCID", "SLURM_LOCALID"), rank)
+            variables = {key: str(value) for key, value in (shared | own).items()}
+            self.ranks.append(FORK.Process(target=run_rank, args=(job.folder, f"{name}.py", self.log_file, variables)))
+            self.ranks[-1].start()
+
+    @property
+    def log(self):
+        return self.log_file.read_text(errors="replace")
+
+    @property
+    def succeeded(self):
+        return all(rank.exitcode == 0 for rank in self.ranks)
+
+    def signal_every_process(self, number):
+        for rank in self.ranks:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(rank.pid, number)
+
+    def wait(self, until=lambda: False):
+        """As under srun, one failed rank ends the others."""
+        deadline = time.monotonic() + STEP_SECONDS
+        while not self.succeeded and not any(rank.exitcode for rank in self.ranks) and time.monotonic() < deadline:
+            if until():
+                return self
+            time.sleep(0.02)
+        self.signal_every_process(signal.SIGKILL)
+        for rank in self.ranks:
+            rank.join()
+        return self
+
+    def wait_for_step(self, step):
+        return self.wait(lambda: step in results.losses(self.log))
+
+    def finish(self):
+        assert self.wait().succeeded, f"{self.log_file} ends with:\n{self.log[-5000:]}"
+        return self
+
+
+class Job:
+    def __init__(self, folder, cache, plan):
+        self.folder = folder
+        self.cache = cache
+        self.stop_file = folder / "stop"
+        self.plan = {"target": TARGET, "gpu": "h100", "gpus": 1} | plan
+        self.checkpoints = Path(self.plan.get("checkpoint_dir", folder / "checkpoints"))
+        rendered = cli("render", "-", "--out", folder, plan=self.plan)
+        assert rendered.get("files"), rendered
+
+    def start(self, name):
+        return Step(self, name)
+
+    def prepare(self):
+        for name in ("import", "prepare"):
+            if (self.folder / f"{name}.py").exists():
+                self.start(name).finish()
+        return self
+
+    def train(self):
+        self.log = self.start("train").finish().log
+        self.losses = results.losses(self.log)
+        return self
+
+    def run(self):
+        return self.prepare().train()
+
+    def refusal(self, name):
+        step = self.start(name).wait()
+        assert not step.succeeded and not results.losses(step.log), step.log[-3000:]
+        return step.log
