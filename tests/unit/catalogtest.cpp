@@ -83,6 +83,12 @@ private slots:
         EXPECT_JSON(Json({found.plan.gpus(), found.plan.tp, found.plan.pp, found.plan.vp}), Json({64, 4, 1, 1}));
     }
 
+    void presetsWithExpertsGraphOnlyWhatHasFixedShapes() {
+        for (const Preset& preset : presets().all())
+            if (const Plan plan = preset.plan(); plan.architecture().hybrid && plan.model->has(Moe) && plan.cudaGraphs)
+                EXPECT(!plan.graphScope.empty(), "{} on {}, {}", preset.model, preset.gpu, preset.label());
+    }
+
     void ownDataTakesNoShortcuts() {
         for (const Preset& preset : presets().all()) {
             const Plan plan = applyPreset(preset, {{"data", "/data/text"}});
