@@ -23,6 +23,7 @@ const Table<Gpu>& gpuTable() {
                   .range(1, 1e6),
               field("gpus_per_node", &Gpu::gpusPerNode, "GPUs per node", "In the usual node.").range(1, 1024),
               field("nvlink_domain", &Gpu::nvlinkDomain, "NVLink domain", "GPUs that NVLink joins.").range(1, 4096),
+              field("grace_cpu", &Gpu::graceCpu, "Grace CPU", "The host is a Grace CPU, joined by NVLink-C2C."),
           }}});
     return table;
 }

@@ -20,6 +20,7 @@ struct Gpu {
     double hostGbPerSecond = 0;
     int gpusPerNode = 8;
     int nvlinkDomain = 8;
+    bool graceCpu = false;
 
     /// Whether NVLink reaches beyond one node, as in an NVL72 rack.
     [[nodiscard]] bool isRackScale() const { return nvlinkDomain > gpusPerNode; }
