@@ -46,6 +46,16 @@ namespace {
 
 using A = Architecture;
 
+/// Makes an absent value show as the one that withFamilyValues() gives.
+Field byFamily(Field entry) {
+    entry.absent = "the family's";
+    entry.effective = [get = entry.get](const void* owner) {
+        const Architecture filled = withFamilyValues(*static_cast<const Architecture*>(owner));
+        return get(&filled);
+    };
+    return entry;
+}
+
 std::vector<Field> sizeFields() {
     return {
         field("num_layers", &A::layers, "Layers", "Decoder layers, without MTP layers.").range(0, maxLayers),
@@ -72,6 +82,10 @@ std::vector<Field> sizeFields() {
               "The output layer reuses the embedding matrix."),
         field("hf_id", &A::hfId, "Hugging Face name",
               "Where the weights and tokenizer come from: a repository, or a folder on the cluster."),
+        field("hf_tokenizer_only", &A::hfTokenizerOnly, "Tokenizer only",
+              "hf_id names another model, whose tokenizer fits this one but whose weights do not."),
+        field("hf_quantization", &A::hfQuantization, "Quantized weights",
+              "The method with which the weights at hf_id are quantized, such as fp8; empty if they are not."),
         field("family", &A::family, "Family",
               "The Hugging Face model_type. It picks the NeMo model class that can import the weights."),
     };
@@ -92,6 +106,9 @@ std::vector<Field> layerFields() {
         field("add_qkv_bias", &A::qkvBias, "QKV bias", "The QKV projection alone has a bias."),
         field("hidden_dropout", &A::hiddenDropout, "Hidden dropout", "Dropout after each block; it keeps a mask.")
             .range(0, 1),
+        field("init_method_std", &A::initStd, "Initial deviation", "The standard deviation of random first weights.")
+            .range(0, 1)
+            .follows("the base's recipe, else 0.02"),
         field("mtp_num_layers", &A::mtpLayers, "MTP layers", "Multi-token prediction layers after the decoder.")
             .range(0, 16),
         field("mtp_use_repeated_layer", &A::mtpRepeated, "Shared MTP weights",
@@ -119,7 +136,8 @@ std::vector<Field> attentionFields() {
         field("nope_layer_interval", &A::nopeInterval, "Full layer every",
               "Every n-th layer has no positions and no chunks.")
             .range(0, maxLayers),
-        field("window_size", &A::window, "Window", "Sliding window, as [left, right]."),
+        field("window_size", &A::window, "Window",
+              "The tokens seen [before, after] each token: [127, 0] is a sliding_window of 128."),
         field("window_attn_skip_freq", &A::windowSkip, "Unwindowed layer every",
               "Every n-th layer attends without the window.")
             .range(0, maxLayers),
@@ -136,6 +154,33 @@ std::vector<Field> attentionFields() {
         field("v_head_dim", &A::vDim, "Value size",
               "The width of each MLA head's values, which may differ from its keys'.")
             .range(0, 4096),
+    };
+}
+
+std::vector<Field> rotaryScalingFields() {
+    return {
+        byFamily(field("original_max_position_embeddings", &A::originalContext, "Original context",
+                       "The context length that rope_scaling_factor extends.")
+                     .range(1, 1 << 25)),
+        byFamily(field("low_freq_factor", &A::lowFrequencyFactor, "Low frequency",
+                       "Llama 3.1 scaling: waves longer than the original context over this are scaled in full.")
+                     .range(1e-3, 4096)),
+        byFamily(field("high_freq_factor", &A::highFrequencyFactor, "High frequency",
+                       "Llama 3.1 scaling: waves shorter than the original context over this are not scaled.")
+                     .range(1e-3, 4096)),
+        byFamily(field("beta_fast", &A::betaFast, "Fast turns",
+                       "YaRN: waves that turn more often than this in the original context are not scaled.")
+                     .range(1e-3, 4096)),
+        byFamily(field("beta_slow", &A::betaSlow, "Slow turns",
+                       "YaRN: waves that turn less often than this in the original context are scaled in full.")
+                     .range(1e-3, 4096)),
+        byFamily(field("mscale", &A::mscale, "Rotary gain", "YaRN: how much the rotated part of each head is raised.")
+                     .range(0, 100)),
+        byFamily(field("mscale_all_dim", &A::mscaleAllDim, "Softmax gain",
+                       "YaRN: the part of mscale that MLA moves into the softmax scale.")
+                     .range(0, 100)),
+        byFamily(field("yarn_correction_range_round_to_int", &A::yarnRounds, "Whole YaRN range",
+                       "YaRN's blend starts and ends at whole dimensions, as it always does with MLA.")),
     };
 }
 
@@ -164,6 +209,21 @@ std::vector<Field> expertFields() {
         field("moe_router_topk_scaling_factor", &A::routerScaling, "Router scaling",
               "Multiplies the routing weights; 0 is none.")
             .range(0, 1000),
+        byFamily(field("moe_router_load_balancing_type", &A::balancing, "Load balancing",
+                       "The loss that spreads tokens over the experts: for a micro-batch, or for each sequence.")
+                     .oneOf({"aux_loss", "seq_aux_loss", "none"})),
+        byFamily(field("moe_aux_loss_coeff", &A::auxLossCoefficient, "Balancing weight",
+                       "The weight of the balancing loss of each MoE layer.")
+                     .range(0, 100)),
+        byFamily(field("moe_router_enable_expert_bias", &A::expertBias, "Expert bias",
+                       "A bias for each expert steers a sigmoid router towards even loads, as in DeepSeek-V3.")),
+        byFamily(field("moe_router_pre_softmax", &A::preSoftmax, "Softmax first",
+                       "The softmax covers all experts, so the weights of the chosen ones sum to less than 1.")),
+        byFamily(field("moe_router_dtype", &A::routerPrecision, "Router precision",
+                       "A higher precision than the model's for the router's scores.")
+                     .oneOf({"fp32", "fp64"})),
+        byFamily(field("moe_shared_expert_gate", &A::sharedGate, "Shared expert gate",
+                       "A learned gate weighs the shared expert's output, as in Qwen2-MoE.")),
         field("moe_grouped_gemm", &A::groupedGemm, "Grouped GEMM", "All local experts run as one grouped product."),
         field("moe_token_dispatcher_type", &A::dispatcher, "Recipe's dispatcher",
               "For information: the plan's moe_dispatcher decides."),
@@ -226,6 +286,7 @@ const Table<Architecture>& architectureTable() {
     static const Table<Architecture> table({{"Size", sizeFields()},
                                             {"Layers", layerFields()},
                                             {"Attention", attentionFields()},
+                                            {"Rotary scaling", rotaryScalingFields()},
                                             {"Experts", expertFields()},
                                             {"Mamba", mambaFields()},
                                             {"Vision", visionFields()}});
@@ -261,6 +322,50 @@ Architecture completed(Architecture architecture) {
     if (a.visionLayers > 0)
         require(a.visionHidden > 0 && a.visionFfn > 0 && a.visionHeads > 0, "the vision tower's widths and heads");
     return architecture;
+}
+
+Strings shapeDifferences(const Architecture& model, const Architecture& weights) {
+    Strings keys;
+    for (const char* key : {"num_layers",
+                            "hidden_size",
+                            "ffn_hidden_size",
+                            "num_attention_heads",
+                            "num_query_groups",
+                            "kv_channels",
+                            "vocab_size",
+                            "share_embeddings_and_output_weights",
+                            "gated_linear_unit",
+                            "normalization",
+                            "layernorm_zero_centered_gamma",
+                            "add_bias_linear",
+                            "add_qkv_bias",
+                            "qk_layernorm",
+                            "softmax_type",
+                            "multi_latent_attention",
+                            "q_lora_rank",
+                            "kv_lora_rank",
+                            "qk_head_dim",
+                            "qk_pos_emb_head_dim",
+                            "v_head_dim",
+                            "num_moe_experts",
+                            "moe_ffn_hidden_size",
+                            "moe_shared_expert_intermediate_size",
+                            "moe_latent_size",
+                            "moe_layer_freq",
+                            "moe_router_enable_expert_bias",
+                            "moe_shared_expert_gate",
+                            "hybrid_override_pattern",
+                            "mamba_state_dim",
+                            "mamba_head_dim",
+                            "mamba_num_groups",
+                            "mamba_num_heads"})
+        if (architectureTable().effective(model, key) != architectureTable().effective(weights, key))
+            keys.emplace_back(key);
+    if ((model.positions == Positions::Learned) != (weights.positions == Positions::Learned))
+        keys.emplace_back("position_embedding_type");
+    if (model.mtpLayers > weights.mtpLayers && !weights.mtpRepeated)
+        keys.emplace_back("mtp_num_layers");
+    return keys;
 }
 
 } // namespace meshplan

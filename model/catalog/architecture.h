@@ -5,8 +5,10 @@
 namespace meshplan {
 
 enum class Activation : std::uint8_t { Silu, Gelu, SquaredRelu, QuickGelu };
+enum class Balancing : std::uint8_t { AuxLoss, SequenceAuxLoss, None };
 enum class Normalization : std::uint8_t { Rms, Layer };
 enum class Positions : std::uint8_t { Rope, Learned, None, Yarn };
+enum class RouterPrecision : std::uint8_t { Fp32, Fp64 };
 enum class RouterScore : std::uint8_t { Softmax, Sigmoid };
 enum class Softmax : std::uint8_t { Vanilla, Learnable };
 
@@ -16,9 +18,12 @@ struct LayerFrequency {
     std::vector<int> marks;
 };
 
-/// A model's shape, under the names of Megatron's TransformerConfig. A size of 0 is absent.
+/// A model's shape, under the names of Megatron's TransformerConfig. A size of 0 is absent. An absent
+/// optional value is the family's: see withFamilyValues().
 struct Architecture {
     std::string hfId;
+    bool hfTokenizerOnly = false; ///< the weights at hfId are not this model's
+    std::string hfQuantization;
     std::string family;
 
     int layers = 0;
@@ -42,6 +47,7 @@ struct Architecture {
     bool qkvBias = false;
     double hiddenDropout = 0;
     double attentionDropout = 0;
+    std::optional<double> initStd;
 
     bool qkNorm = false;
     bool qkL2Norm = false;
@@ -49,6 +55,14 @@ struct Architecture {
     double rotaryPercent = 1;
     double rotaryBase = 10000;
     double ropeScaling = 0;
+    std::optional<int> originalContext;
+    std::optional<double> lowFrequencyFactor;
+    std::optional<double> highFrequencyFactor;
+    std::optional<double> betaFast;
+    std::optional<double> betaSlow;
+    std::optional<double> mscale;
+    std::optional<double> mscaleAllDim;
+    std::optional<bool> yarnRounds;
     int attentionChunk = 0;
     int nopeInterval = 0;
     std::vector<int> window;
@@ -72,6 +86,12 @@ struct Architecture {
     int routerGroups = 0;
     int routerGroupTopK = 0;
     double routerScaling = 0;
+    std::optional<Balancing> balancing;
+    std::optional<double> auxLossCoefficient;
+    std::optional<bool> expertBias;
+    std::optional<bool> preSoftmax;
+    std::optional<RouterPrecision> routerPrecision;
+    std::optional<bool> sharedGate;
     bool groupedGemm = true;
     std::string dispatcher;
 
@@ -93,11 +113,21 @@ struct Architecture {
     int visionPatches = 0;
     bool visionGated = false;
     bool visionFrozen = false;
+
+    [[nodiscard]] bool usesYarn() const { return mla || positions == Positions::Yarn; }
+    [[nodiscard]] bool usesLlama3Scaling() const { return ropeScaling > 0 && positions == Positions::Rope && !mla; }
+    [[nodiscard]] bool hasSharedGate() const { return sharedFfn > 0 && sharedGate.value_or(family == "qwen2_moe"); }
 };
 
 const Table<Architecture>& architectureTable();
 
 /// Fills the sizes that follow from others, as Megatron does. Throws an InputError if a needed one is missing.
 Architecture completed(Architecture architecture);
+
+/// Gives each absent rotary and router value that applies to this model what its family's published models have.
+Architecture withFamilyValues(Architecture architecture);
+
+/// The keys whose values keep weights of the shape `weights` from fitting `model`.
+Strings shapeDifferences(const Architecture& model, const Architecture& weights);
 
 } // namespace meshplan

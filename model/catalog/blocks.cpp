@@ -46,6 +46,8 @@ void countFeedForward(const Architecture& a, Sharding sharding, BlockParameters&
     const double expertOuter = a.expertLatent > 0 ? a.expertLatent : h;
     p.matrices[Moe] = matrices * h * shared + 2 * h * a.expertLatent;
     p.dense[Moe] = p.matrices[Moe] + normWeights(a) * h + a.experts * (h + (a.linearBias ? 1 : 0)) + biases(shared, h);
+    if (a.hasSharedGate())
+        p.dense[Moe] += h;
     p.expert[Moe] =
         double(a.experts) / sharding.ep * (matrices * expertOuter * expertInner + biases(expertInner, expertOuter));
 }
@@ -91,7 +93,7 @@ double keysPerToken(const Architecture& architecture, Block attention, double se
     if (attention == LocalAttention && architecture.attentionChunk > 0)
         return std::min<double>(seqLen, architecture.attentionChunk) / 2;
     if (attention == LocalAttention && !architecture.window.empty()) {
-        const double window = std::min<double>(seqLen, architecture.window.front());
+        const double window = std::min<double>(seqLen, architecture.window.front() + 1);
         return window - window * window / (2 * seqLen);
     }
     return seqLen / 2;
