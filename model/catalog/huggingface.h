@@ -7,7 +7,7 @@ namespace meshplan {
 bool isHuggingFaceConfig(const Json& value);
 
 /// The architecture in a Hugging Face config.json, or in the folder that holds one. Throws an InputError that names
-/// anything which meshplan cannot represent.
-Architecture importHuggingFace(const Path& path);
+/// any field which meshplan cannot represent or does not know. Fields named in `ignored` count as absent.
+Architecture importHuggingFace(const Path& path, const Strings& ignored = {});
 
 } // namespace meshplan
