@@ -35,24 +35,64 @@ std::string bareName(std::string_view name) {
     return bare;
 }
 
+/// The part of a Hugging Face name after its owner.
+std::string_view repositoryOf(std::string_view hfId) {
+    return hfId.substr(hfId.rfind('/') + 1);
+}
+
+/// What tells one repository's weights from another's. Meta's go by names with and without "Meta-".
+std::string weightsName(std::string_view hfId) {
+    return replaced(bareName(repositoryOf(hfId)), "meta", "");
+}
+
+bool isCalled(const Model& model, std::string_view name) {
+    return bareName(name) == bareName(model.id()) || bareName(name) == bareName(model.name());
+}
+
+/// The families that have a class of model to themselves; empty for a plain transformer.
 std::string familyByShape(const Architecture& a) {
     if (a.hybrid)
         return "nemotron_h";
     return a.mla ? "deepseek_v3" : "";
 }
 
+/// `own`, and the recipes of `others` where it has none.
+Recipes withGapsFilled(Recipes own, const Recipes& others) {
+    for (size_t target = 0; target < targetNames.size(); ++target)
+        for (size_t task = 0; task < taskNames.size(); ++task)
+            if (own[target][task].module.empty())
+                own[target][task] = others[target][task];
+    return own;
+}
+
+Recipes asBorrowed(Recipes recipes) {
+    for (auto& ofTarget : recipes)
+        for (Recipe& recipe : ofTarget)
+            recipe.borrowed = true;
+    return recipes;
+}
+
+/// Takes a key that is no part of the architecture out of a `model` map.
+Json takeKey(Json& map, const char* key) {
+    Json value = map.value(key, Json());
+    map.erase(key);
+    return value;
+}
+
 } // namespace
 
 Catalog::Catalog(const Path& userFolder) {
     const Json models = fromJsonText(resource("catalog/models.json"));
+    for (const auto& [family, entry] : models.at("families").items())
+        m_families[family] = asBorrowed(readRecipes(entry));
     for (const auto& [id, entry] : models.at("models").items()) {
         Architecture architecture;
         architectureTable().read(architecture, {entry.at("config")});
-        m_models.push_back(
-            std::make_shared<Model>(Model::Identity{id, entry.at("name"), id}, architecture, readRecipes(entry)));
+        Recipes recipes = readRecipes(entry);
+        if (entry.value("family_fills_gaps", false))
+            recipes = withGapsFilled(recipes, familyRecipes(architecture));
+        m_models.push_back(std::make_shared<Model>(Model::Identity{id, entry.at("name"), id}, architecture, recipes));
     }
-    for (const auto& [family, entry] : models.at("families").items())
-        m_families[family] = readRecipes(entry);
     const Json gpus = fromJsonText(resource("catalog/gpus.json"));
     for (const auto& [id, entry] : gpus.at("gpus").items())
         gpuTable().read(m_gpus.emplace_back(Gpu{.id = id, .like = id}), {entry});
@@ -98,7 +138,9 @@ void Catalog::addUserGpu(const Path& file) {
                 stated.value[key] = value;
         gpuTable().read(added, stated);
         added.like = like.like;
-
+        // Unless it is like a rack's GPU, NVLink ends at the node, however many GPUs that holds.
+        if (!like.isRackScale() && !stated.value.contains("nvlink_domain"))
+            added.nvlinkDomain = added.gpusPerNode;
         m_gpus.push_back(added);
     });
 }
@@ -110,26 +152,34 @@ std::string Catalog::unknown(std::string_view name, const std::vector<std::strin
     return fmt::format("'{}' is not in the catalogue.{}", name.substr(0, 100), suggestion(name, ids));
 }
 
-ModelPtr Catalog::findModel(std::string_view name) const {
+ModelPtr Catalog::knownModel(std::string_view name) const {
     for (const ModelPtr& model : m_models)
         if (model->id() == name)
             return model;
-    const auto repository = [](std::string_view hfId) {
-        std::string bare = bareName(hfId.substr(hfId.rfind('/') + 1));
-        for (const std::string_view filler : {"meta", "base"})
-            bare = replaced(bare, filler, "");
-        return bare;
-    };
+    const auto anyEdition = [](std::string_view hfId) { return replaced(weightsName(hfId), "base", ""); };
     const std::string wanted = bareName(trimmed(name));
     for (const ModelPtr& model : m_models) {
         const std::string& hfId = model->architecture().hfId;
         const bool sameOwner =
             !contains(name, "/") || bareName(hfId).starts_with(wanted.substr(0, wanted.find('/') + 1));
-        if (wanted == bareName(model->id()) || wanted == bareName(model->name()) ||
-            (!hfId.empty() && sameOwner && repository(wanted) == repository(hfId)))
+        if (isCalled(*model, wanted) || (!hfId.empty() && sameOwner && anyEdition(wanted) == anyEdition(hfId)))
             return model;
     }
     return nullptr;
+}
+
+ModelPtr Catalog::edition(const ModelPtr& model, std::string_view name) const {
+    Architecture architecture = model->architecture();
+    if (isCalled(*model, name) || weightsName(name) == weightsName(architecture.hfId))
+        return model;
+    const std::string owner = architecture.hfId.substr(0, architecture.hfId.rfind('/') + 1);
+    architecture.hfId = contains(name, "/") ? std::string(name) : owner + std::string(name);
+    return customModel(architecture, model->base());
+}
+
+ModelPtr Catalog::findModel(std::string_view name) const {
+    const ModelPtr model = knownModel(name);
+    return model ? edition(model, trimmed(name)) : nullptr;
 }
 
 ModelPtr Catalog::model(std::string_view name) const {
@@ -159,60 +209,88 @@ ModelPtr Catalog::readModel(Document document, const std::string& path, const Pa
         return readModel(parseYaml(plainText(value)), "", folder);
     if (!value.is_object())
         return model(plainText(value));
-    const std::string baseName = plainText(value.value("base", Json()));
-    const std::string config = plainText(value.value("hf_config", Json()));
-    value.erase("base");
-    value.erase("hf_config");
+    const std::string baseName = plainText(takeKey(value, "base"));
+    const std::string config = plainText(takeKey(value, "hf_config"));
+    const Strings ignored = words(plainText(takeKey(value, "hf_ignore")), "[], ");
     if (!baseName.empty() && !config.empty())
         throw InputError("a model starts from base or from hf_config, not both");
+    if (!ignored.empty() && config.empty())
+        throw InputError("hf_ignore lists fields of an hf_config, but there is none");
     ModelPtr base = baseName.empty() ? nullptr : model(baseName);
     if (base && value.empty())
         return base;
-    Architecture architecture = base ? base->architecture() : Architecture{};
+    Architecture start = base ? base->architecture() : Architecture{};
     if (!config.empty())
-        architecture = importHuggingFace(folder / withHome(config));
+        start = importHuggingFace(folder / withHome(config), ignored);
+    Architecture architecture = start;
+    if (value.contains("hf_id"))
+        architecture.hfTokenizerOnly = false;
     architectureTable().read(architecture, document, path);
-    return customModel(architecture, base ? base->base() : "");
+    const bool inheritsWeights = !start.hfId.empty() && !value.contains("hf_id");
+    const std::string builtIn = base ? base->base() : "";
+    ModelPtr result = customModel(architecture, builtIn);
+    // Only a built-in base tells a saved plan what shape its weights have; any other has to say that they do not fit.
+    const bool remembered = !result->base().empty() && !result->reshaped().empty();
+    if (!inheritsWeights || remembered || shapeDifferences(result->architecture(), start).empty())
+        return result;
+    architecture.hfTokenizerOnly = true;
+    return customModel(architecture, builtIn);
 }
 
 Json Catalog::writeModel(const Model& model) const {
-    if (model.isBuiltIn())
-        return model.id();
     if (model.base().empty())
         return architectureTable().changes(model.architecture());
+    const Json changes = architectureTable().changes(model.architecture(), this->model(model.base())->architecture());
+    if (changes.empty() && model.id() == model.base())
+        return model.id();
     Json value = {{"base", model.base()}};
-    value.update(architectureTable().changes(model.architecture(), this->model(model.base())->architecture()));
+    value.update(changes);
     return value;
+}
+
+Recipes Catalog::familyRecipes(const Architecture& architecture) const {
+    if (architecture.visionLayers > 0)
+        return {};
+    std::string family = familyByShape(architecture);
+    const bool needsItsShape = architecture.family == "nemotron_h" || architecture.family == "deepseek_v3";
+    if (family.empty() && !needsItsShape && m_families.contains(architecture.family))
+        family = architecture.family;
+    return m_families.at(family);
+}
+
+Strings Catalog::reshapedKeys(const Architecture& architecture) const {
+    const ModelPtr named = contains(architecture.hfId, "/") ? knownModel(architecture.hfId) : nullptr;
+    if (!named || named->id() != named->base())
+        return {};
+    return shapeDifferences(architecture, named->architecture());
 }
 
 ModelPtr Catalog::customModel(const Architecture& architecture, const std::string& base, const std::string& id) const {
     const Architecture whole = completed(architecture);
+    Model::Identity identity{.id = id, .name = id};
+    Recipes recipes = familyRecipes(whole);
+    std::string name = whole.hfId.empty() ? "Custom model" : std::string(repositoryOf(whole.hfId));
     ModelPtr start = base.empty() ? nullptr : model(base);
-    if (start && id.empty() && architectureTable().changes(whole, start->architecture()).empty())
-        return start;
+    if (start)
+        identity.reshaped = reshapedKeys(whole);
     // A recipe builds one class of model, so a change of attention or layer kind leaves it behind.
-    if (start && familyByShape(whole) != familyByShape(start->architecture()))
-        start = nullptr;
-    std::string family = familyByShape(whole).empty() ? whole.family : familyByShape(whole);
-    if (!m_families.contains(family))
-        family.clear();
-    Recipes recipes = m_families.at(family);
-    for (size_t target = 0; target < recipes.size(); ++target) {
-        for (size_t task = 0; task < taskNames.size(); ++task) {
-            Recipe& recipe = recipes[target][task];
-            if (start && !start->recipes()[target][task].module.empty())
-                recipe = start->recipes()[target][task];
-            else if (whole.visionLayers > 0)
-                recipe = {};
-            recipe.borrowed = true;
+    if (start && familyByShape(whole) == familyByShape(start->architecture())) {
+        const Json changes = architectureTable().changes(whole, start->architecture());
+        if (id.empty() && changes.empty())
+            return start;
+        identity.base = start->id();
+        // Other weights for the same model keep its presets and its own recipes.
+        if (id.empty() && changes.size() == 1 && changes.contains("hf_id") && !whole.hfId.empty()) {
+            identity.id = start->id();
+            recipes = withGapsFilled(start->recipes(), recipes);
+        } else {
+            name = start->name() + " (changed)";
+            recipes = withGapsFilled(asBorrowed(start->recipes()), recipes);
         }
     }
-    std::string name = id;
-    if (name.empty() && start)
-        name = start->name() + " (changed)";
-    if (name.empty())
-        name = whole.hfId.empty() ? "Custom model" : whole.hfId.substr(whole.hfId.rfind('/') + 1);
-    return std::make_shared<Model>(Model::Identity{id, name, start ? base : ""}, whole, recipes);
+    if (id.empty())
+        identity.name = name;
+    return std::make_shared<Model>(identity, whole, recipes);
 }
 
 const Catalog& catalog() {

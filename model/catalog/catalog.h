@@ -17,7 +17,8 @@ public:
     /// Why any of the user's files were left out.
     [[nodiscard]] const Strings& problems() const { return m_problems; }
 
-    /// By id, name or Hugging Face name, in any letter case; null if there is none.
+    /// By id, name or Hugging Face name, in any letter case; null if there is none. Another edition of a model, such
+    /// as its -Base, is that model with the given name as its hf_id.
     [[nodiscard]] ModelPtr findModel(std::string_view name) const;
     /// The same, throwing an InputError with a suggestion.
     [[nodiscard]] ModelPtr model(std::string_view name) const;
@@ -34,6 +35,10 @@ public:
                                        const std::string& id = "") const;
 
 private:
+    [[nodiscard]] ModelPtr knownModel(std::string_view name) const;
+    [[nodiscard]] ModelPtr edition(const ModelPtr& model, std::string_view name) const;
+    [[nodiscard]] Recipes familyRecipes(const Architecture& architecture) const;
+    [[nodiscard]] Strings reshapedKeys(const Architecture& architecture) const;
     void addUserModel(const Path& file);
     void addUserGpu(const Path& file);
     [[nodiscard]] std::string unknown(std::string_view name, const std::vector<std::string_view>& ids) const;

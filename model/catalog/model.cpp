@@ -1,5 +1,7 @@
 #include "model/catalog/model.h"
 
+#include "model/catalog/limits.h"
+
 namespace meshplan {
 namespace {
 
@@ -34,6 +36,13 @@ PerBlock blocksOfLayer(const Architecture& a, int layer) {
 Model::Model(Identity identity, const Architecture& architecture, Recipes recipes)
     : m_identity(std::move(identity)), m_architecture(completed(architecture)), m_recipes(std::move(recipes)) {
     const Architecture& a = m_architecture;
+    for (const Target target : {Target::Nemo2, Target::Bridge}) {
+        const auto index = size_t(target);
+        m_buildLimits[index] = findBuildLimit(a, target);
+        m_importLimits[index] = findImportLimit(a, target);
+        if (!m_buildLimits[index].empty())
+            m_recipes[index] = {};
+    }
     m_blocksBefore.reserve(a.layers + 1);
     m_blocksBefore.emplace_back();
     for (int layer = 0; layer < a.layers; ++layer)

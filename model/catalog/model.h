@@ -33,6 +33,7 @@ public:
         std::string id;   ///< in the catalogue; empty for an architecture that a plan spells out
         std::string name; ///< for people
         std::string base; ///< the built-in model that it is, or starts from
+        Strings reshaped; ///< keys in which it differs from the built-in model whose weights its hf_id names
     };
 
     Model(Identity identity, const Architecture& architecture, Recipes recipes);
@@ -40,12 +41,17 @@ public:
     [[nodiscard]] const std::string& id() const { return m_identity.id; }
     [[nodiscard]] const std::string& name() const { return m_identity.name; }
     [[nodiscard]] const std::string& base() const { return m_identity.base; }
-    [[nodiscard]] bool isBuiltIn() const { return !id().empty() && id() == base(); }
+    [[nodiscard]] const Strings& reshaped() const { return m_identity.reshaped; }
     [[nodiscard]] const Architecture& architecture() const { return m_architecture; }
     [[nodiscard]] const Recipes& recipes() const { return m_recipes; }
     [[nodiscard]] const Recipe& recipe(Target target, Task task) const {
         return m_recipes[size_t(target)][size_t(task)];
     }
+
+    /// What the target cannot build of this model, as the end of a sentence; empty if nothing.
+    [[nodiscard]] const std::string& buildLimit(Target target) const { return m_buildLimits[size_t(target)]; }
+    /// Why the target's converter cannot import the weights at hf_id; empty if it can.
+    [[nodiscard]] const std::string& importLimit(Target target) const { return m_importLimits[size_t(target)]; }
 
     /// The blocks of `count` decoder layers from `first` on.
     [[nodiscard]] PerBlock blocks(int first, int count) const {
@@ -64,6 +70,8 @@ private:
     Identity m_identity;
     Architecture m_architecture;
     Recipes m_recipes;
+    std::array<std::string, targetNames.size()> m_buildLimits;
+    std::array<std::string, targetNames.size()> m_importLimits;
     std::vector<PerBlock> m_blocksBefore;
     PerBlock m_mtpBlocks;
 };

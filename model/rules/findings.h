@@ -48,6 +48,12 @@ public:
         return found;
     }
 
+    template <typename... Args>
+    void noteIf(bool found, const char* rule, const char* message, const Args&... args) {
+        if (found && wantsAdvice())
+            add(Severity::Note, rule, {}, message, fmt::make_format_args(args...));
+    }
+
 private:
     void add(Severity severity, const char* rule, Keys fields, const char* message, fmt::format_args args);
 
