@@ -1,5 +1,8 @@
 // The recipe that a Megatron-Bridge job starts from, and the model in it.
+#include "model/job/architecture.h"
 #include "model/job/bridge/bridge.h"
+
+#include <fmt/format.h>
 
 namespace meshplan::bridge {
 
@@ -21,6 +24,10 @@ void writeRecipe(PythonScript& py, const Plan& plan) {
     }
     py.line(
         "model = cfg.model\ncfg.env_vars = {}  # train.sbatch sets them for this plan; the recipe's are for its own");
+    // A recipe reads its shape from its own repository, and notes that as the source of the weights.
+    if (importsWeights(plan) && !recipe.module.ends_with(".common"))
+        py.line(fmt::format("model.hf_model_id, model.hf_model_revision = {}, None", pythonLiteral(a.hfId)));
+    writeOwnRecipeBalancing(py, "model", plan);
 }
 
 } // namespace meshplan::bridge

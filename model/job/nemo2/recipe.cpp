@@ -1,7 +1,54 @@
 // The recipe that a NeMo 2 job starts from, and the model in it.
+#include "model/job/architecture.h"
 #include "model/job/nemo2/nemo2.h"
 
 namespace meshplan::nemo2 {
+namespace {
+
+/// Llama 3.1's rotary scaling as NeMo's arguments. Its class and its function name the factor differently.
+PythonScript::Arguments scalingArguments(const Architecture& architecture, std::string first, std::string factorName) {
+    const auto literal = [&](const char* key) {
+        return pythonLiteral(architectureTable().effective(architecture, key));
+    };
+    return {{"", std::move(first)},
+            {std::move(factorName), literal("rope_scaling_factor")},
+            {"low_freq_factor", literal("low_freq_factor")},
+            {"high_freq_factor", literal("high_freq_factor")},
+            {"old_context_len", literal("original_max_position_embeddings")}};
+}
+
+/// Only Llama31Config scales the rotary frequencies. Llama4Config has a field for it, which nothing reads.
+void writeRotaryScaling(PythonScript& py, const Architecture& architecture) {
+    const std::string llm = py.use("nemo.collections", "llm");
+    py.line("\n\ndef with_scaled_rotary(*args, configure=" + llm + ".GPTConfig.configure_model, **kwargs):");
+    py.line(R"(    """NeMo's class for this model would leave the rotary frequencies unscaled.""")");
+    py.line("    built = configure(*args, **kwargs)\n    rotary = built.rotary_pos_emb");
+    py.call("    rotary.inv_freq = ", py.use("nemo.collections.llm.gpt.model.llama", "apply_rope_scaling"),
+            scalingArguments(architecture, "rotary.inv_freq", "factor"));
+    py.line("    return built\n\n\n" + llm + ".GPTConfig.configure_model = with_scaled_rotary");
+}
+
+/// The model's class decides which importer converts its weights, and its config's class how positions are scaled.
+void writeModelClass(PythonScript& py, const Plan& plan) {
+    const Architecture& a = plan.architecture();
+    const Recipe& recipe = plan.recipe();
+    if (!contains(recipe.module, "llm.recipes.llama3")) {
+        if (a.usesLlama3Scaling())
+            writeRotaryScaling(py, a);
+        return;
+    }
+    if (!recipe.borrowed)
+        return;
+    const std::string llm = py.use("nemo.collections", "llm");
+    if (a.usesLlama3Scaling())
+        py.call("recipe.model.config = ", "run.Config", scalingArguments(a, llm + ".Llama31Config8B", "scale_factor"));
+    else if (a.family.empty() && plan.model->base().empty())
+        py.call("recipe.model = ", "run.Config", {{"", llm + ".GPTModel"}, {"config", "run.Config(llm.GPTConfig)"}});
+    else
+        py.call("recipe.model.config = ", "run.Config", {{"", llm + ".Llama3Config8B"}});
+}
+
+} // namespace
 
 void writeRecipe(PythonScript& py, const Plan& plan) {
     const Recipe& recipe = plan.recipe();
@@ -16,23 +63,15 @@ void writeRecipe(PythonScript& py, const Plan& plan) {
     if (recipe.performanceMode)
         arguments.emplace_back("performance_mode", "True");
     py.call("recipe = ", py.use(recipe.module, recipe.function), arguments);
-    if (recipe.borrowed && !a.hybrid && !a.mla &&
-        (a.family == "llama" || (a.family.empty() && plan.model->base().empty()))) {
-        const std::string llm = py.use("nemo.collections", "llm");
-        if (a.ropeScaling > 0)
-            py.call("recipe.model.config = ", "run.Config",
-                    {{"", llm + ".Llama31Config8B"}, {"scale_factor", pythonLiteral(a.ropeScaling)}});
-        else if (a.family == "llama")
-            py.call("recipe.model.config = ", "run.Config", {{"", llm + ".Llama3Config8B"}});
-        else
-            py.call("recipe.model = ", "run.Config",
-                    {{"", llm + ".GPTModel"}, {"config", "run.Config(llm.GPTConfig)"}});
-    }
+    writeModelClass(py, plan);
     if (recipe.module.ends_with("neva_llama3_8b")) // its language model is otherwise a default that cannot be reached
         py.call("recipe.model.config.language_transformer_config = ", "run.Config",
                 {{"", py.use("nemo.collections", "llm") + ".Llama3Config8B"}});
     py.line("trainer = recipe.trainer\nstrategy = trainer.strategy");
     py.line(vision ? "config = recipe.model.config.language_transformer_config" : "config = recipe.model.config");
+    if (recipe.module.ends_with("gpt3_175b")) // that specification is in a module that NeMo 2.5.3 no longer has
+        py.set("config.use_transformer_engine_full_layer_spec", false);
+    writeOwnRecipeBalancing(py, "config", plan);
     py.line("\n# The recipe's own callbacks would overrule the plan; those that it needs are added "
             "below.\ntrainer.callbacks = []\n\n");
     py.line("def add_callback(kind, **settings):\n    trainer.callbacks.append(run.Config(kind, **settings))\n");
