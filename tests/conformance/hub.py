@@ -35,6 +35,7 @@ NAMES = {
     "moe_shared_expert_intermediate_size": "moe_shared_expert_intermediate_size",
     "moe_router_num_groups": "n_group",
     "moe_router_group_topk": "topk_group",
+    "moe_router_topk_scaling_factor": "routed_scaling_factor",
 }
 # By the start of a catalogue id: the model type and class of transformers.
 KINDS = {
