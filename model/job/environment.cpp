@@ -27,7 +27,7 @@ std::vector<Variable> jobEnvironment(const Plan& plan, const Site& site) {
         set("NCCL_CTA_POLICY", 1);
     if (plan.pp > 1)
         set("NCCL_P2P_NET_CHUNKSIZE", 2097152);
-    if (plan.gpu->isRackScale()) {
+    if (plan.gpu->graceCpu) {
         set("NCCL_NET_GDR_LEVEL", "PHB");
         set("NCCL_NET_GDR_C2C", 1);
     }
@@ -52,6 +52,9 @@ std::vector<Variable> jobEnvironment(const Plan& plan, const Site& site) {
     if (plan.expandableSegments() && (bridge || plan.cudaGraphs)) // NCCL cannot register a graph's expandable segments
         set("NCCL_GRAPH_REGISTER", 0);
 
+    // A checkpoint holds delayed scales as a pickle, and without this the run could not resume from its own.
+    if (plan.precision == Precision::Fp8Delayed && !plan.isBenchmark())
+        set("NVTE_ALLOW_UNSAFE_PICKLE_EXTRA_STATE", 1);
     if (!bridge)
         set("NEMO_LOG_MEMORY_USAGE", 1);
     if (bridge && routed && plan.dispatcher == Dispatcher::HybridEp) {

@@ -125,7 +125,8 @@ void writeDataParallel(PythonScript& py, const std::string& ddp, const Plan& pla
         plan.overlapGradReduce && sharded &&
             !(plan.target == Target::Nemo2 && plan.precision == Precision::Fp8Mx && plan.quantizedWeights()));
     set("check_for_nan_in_grad", !plan.isBenchmark() && !plan.graphsWholeIteration());
-    if (weighsEachToken(plan) || (plan.fsdp && plan.gradReduceInFp32))
+    // To average, Megatron-Core 0.14's FSDP asks for a group of experts that it has not made.
+    if (weighsEachToken(plan) || (plan.fsdp && (plan.gradReduceInFp32 || plan.target == Target::Nemo2)))
         set("average_in_collective", false);
     if (plan.userBuffers)
         set("nccl_ub", true);

@@ -5,13 +5,15 @@
 namespace meshplan {
 namespace {
 
-void checkFsdpCheckpoints(const Plan& plan, Findings& findings) {
+void checkFsdp(const Plan& plan, Findings& findings) {
     const bool hasStart = !plan.initialCheckpoint.empty();
     if (plan.target == Target::Bridge) {
         findings.errorIf(plan.task == Task::Lora || (plan.task == Task::Sft && !hasStart), "fsdp-with-weights",
                          {"fsdp"}, "FSDP cannot load the weights that fine-tuning starts from.");
         return;
     }
+    findings.errorIf(plan.precisionAwareOptimizer, "fsdp-with-precision-aware", {"fsdp", "precision_aware_optimizer"},
+                     "The precision-aware optimizer crashes under Megatron-Core 0.14's FSDP.");
     if (findings.errorIf(!plan.isBenchmark(), "fsdp-without-checkpoints", {"fsdp", "target"},
                          "NeMo 2.5.0 cannot save checkpoints under FSDP, so it can use FSDP only in a benchmark."))
         return;
@@ -19,15 +21,28 @@ void checkFsdpCheckpoints(const Plan& plan, Findings& findings) {
                      "NeMo 2 cannot load a checkpoint or imported weights under FSDP.");
 }
 
-void checkGraphedShapes(const Plan& plan, Findings& findings) {
+void checkRecording(const Plan& plan, Findings& findings) {
     const bool bridge = plan.target == Target::Bridge;
     const bool graphsAttention = plan.graphScope.empty() || plan.graphScope.has(Module::Attention);
     findings.errorIf(bridge && graphsAttention && plan.packedSequences(), "cuda-graphs-with-packing",
                      {"cuda_graph_scope", "cuda_graphs"},
                      "Megatron-Bridge cannot graph attention over packed sequences; the scope mlp works.");
+    const bool wholeIteration = plan.graphsWholeIteration();
+    findings.errorIf(bridge && plan.fsdp && !wholeIteration, "fsdp-with-cuda-graphs", {"cuda_graphs", "fsdp"},
+                     "Transformer Engine cannot graph layers that FSDP gathers; only a graph of the whole iteration "
+                     "works with FSDP.");
+    if (!wholeIteration)
+        return;
+    if (findings.errorIf(plan.fineTunesText() && plan.data() != "mock", "iteration-graph-with-examples",
+                         {"cuda_graphs", "cuda_graph_scope"},
+                         "A step on fine-tuning examples depends on their lengths, so one graph cannot replay it."))
+        return;
+    findings.errorIf(bridge && !plan.isBenchmark() && plan.evalBatches != 0, "iteration-graph-with-validation",
+                     {"cuda_graphs", "cuda_graph_scope"},
+                     "Megatron-Bridge fails when it records the graph of a whole validation step.");
     const bool hasFixedShapes =
         plan.routing == Routing::TokenDrop || (bridge && plan.dispatcher == Dispatcher::HybridEp);
-    findings.errorIf(plan.graphsWholeIteration() && plan.model->has(Moe) && !hasFixedShapes,
+    findings.errorIf(plan.model->has(Moe) && !hasFixedShapes,
                      "cuda-graphs-need-fixed-shapes", {"cuda_graphs", "moe_dispatcher", "cuda_graph_scope"},
                      "One graph for the whole iteration needs MoE layers of a fixed shape, which takes token-drop "
                      "routing, or HybridEP in Megatron-Bridge.");
@@ -37,9 +52,13 @@ void checkGraphedShapes(const Plan& plan, Findings& findings) {
 
 void checkTrainers(const Plan& plan, Findings& findings) {
     if (plan.fsdp)
-        checkFsdpCheckpoints(plan, findings);
+        checkFsdp(plan, findings);
     if (plan.cudaGraphs)
-        checkGraphedShapes(plan, findings);
+        checkRecording(plan, findings);
+    findings.errorIf(plan.precision == Precision::Fp8Delayed && plan.adamMoments == Moments::Bf16 &&
+                         plan.quantizedWeights() && !plan.fsdp,
+                     "moments-with-delayed-scaling", {"adam_moments", "quantized_weights", "precision"},
+                     "Transformer Engine's Adam updates FP8 weights with delayed scaling only from FP32 moments.");
     findings.errorIf(plan.target == Target::Nemo2 && plan.cp > 1 && plan.fineTunesText() && plan.packedSequences(),
                      "packing-with-cp", {"cp", "target", "packed_sequences"},
                      "NeMo 2 cannot split packed sequences over cp = {} GPUs; Megatron-Bridge can.", plan.cp);

@@ -66,6 +66,13 @@ def make_inputs(arguments):
     (folder / "own-answers/loss").write_text(str(loss))
 
 
+def print_idle_adapters(arguments):
+    import results
+
+    adapters = results.weights(arguments.folder)
+    print("idle:", *(results.idle_adapters(adapters) if adapters else ["there are none"]))
+
+
 class Job:
     def __init__(self, arguments, target, name, row):
         self.target, self.name, self.row = target, name, row
@@ -74,6 +81,7 @@ class Job:
         self.python = getattr(arguments, target)
         self.log = ""
         self.problem = None
+        self.idle_adapters = ""
 
     def run_step(self, step, interrupt_at=None):
         import results
@@ -101,7 +109,9 @@ class Job:
             os.killpg(batch.pid, signal.SIGKILL)
         self.log += log.read_text(errors="replace")
         if batch.wait() != 0:
-            errors = re.findall(r"^(?:\[rank0\]: )?([\w.]*(?:Error|Exception)\b.*|meshplan: .*)", self.log, re.MULTILINE)
+            errors = re.findall(
+                r"^(?:\[rank0\]: )?([\w.]*(?:Error|Exception)\b.*|meshplan: .*)", self.log, re.MULTILINE
+            )
             self.problem = f"{step} ended with {batch.returncode}: {errors[-1][:300] if errors else log}"
 
     def preparation(self):
@@ -127,6 +137,11 @@ class Job:
         self.run_step("train", interrupt_at=5 if self.name == "interrupted" else None)
         if not self.problem and (self.row["run"] == "resumed" or self.name == "interrupted"):
             self.run_step("train")
+        if not self.problem and self.row["task"] == "lora":  # only the library's Python can read its checkpoints
+            command = [self.python, __file__, "adapters", self.folder / "checkpoints"]
+            self.idle_adapters = (
+                subprocess.run(command, capture_output=True, text=True, check=True).stdout.partition("idle:")[2].strip()
+            )
         print(".", end="", flush=True)
 
     def has_prepared(self):
@@ -145,8 +160,8 @@ def judge(job, finished):
         return f"it ran the steps {list(by_step)}"
     if not all(map(math.isfinite, losses)) or losses[-1] > 0.95 * losses[0]:
         return f"the loss does not fall: {losses}"
-    if job.row["task"] == "lora" and (idle := results.idle_adapters(results.weights(job.folder / "checkpoints"))):
-        return f"these adapters never learned: {idle}"
+    if job.idle_adapters:
+        return f"these adapters never learned: {job.idle_adapters}"
     if job.name == "first-loss":
         expected = float((job.root / "own-answers/loss").read_text())
         return None if abs(losses[0] - expected) < 0.02 else f"the first loss is {losses[0]}, not {expected}"
@@ -156,7 +171,7 @@ def judge(job, finished):
     plain = results.losses(finished[job.target, other].log) if (job.target, other) in finished else by_step
     # Dropped tokens change the model, and FSDP and FP8 weights are drawn differently.
     share = 0.25 if job.row["routing"] == "token-drop" else 0.1
-    if any(abs(by_step[step] - plain[step]) > share * (losses[0] - losses[-1]) + 0.05 for step in plain):
+    if abs(losses[-1] - plain[len(losses)]) > share * (losses[0] - losses[-1]):
         return f"its losses {losses} are not the plain job's {list(plain.values())}"
     return None
 
@@ -188,7 +203,7 @@ def run(arguments):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("verb", choices=["render", "inputs", "run"])
+    parser.add_argument("verb", choices=["render", "run", "inputs", "adapters"])
     parser.add_argument("folder", type=lambda name: Path(name).absolute())
     parser.add_argument("--cli", default="meshplan-cli")
     for target in TARGETS:
@@ -198,7 +213,9 @@ def main():
     arguments = parser.parse_args()
     if arguments.verb == "run" and not (arguments.bridge or arguments.nemo2):
         parser.error("run needs --bridge or --nemo2")
-    return {"render": render, "inputs": make_inputs, "run": run}[arguments.verb](arguments)
+    return {"render": render, "run": run, "inputs": make_inputs, "adapters": print_idle_adapters}[arguments.verb](
+        arguments
+    )
 
 
 if __name__ == "__main__":

@@ -29,7 +29,7 @@ DENSE = {
     "model_type": "llama",
     "architectures": ["LlamaForCausalLM"],
     "torch_dtype": "bfloat16",
-    "vocab_size": 2048,
+    "vocab_size": 512,
     "hidden_size": 256,
     "intermediate_size": 512,
     "num_hidden_layers": 4,
@@ -41,8 +41,14 @@ DENSE = {
     "initializer_range": 0.04,
     "tie_word_embeddings": False,
 }
-MOE = DENSE | {"model_type": "mixtral", "architectures": ["MixtralForCausalLM"], "num_local_experts": 4}
-CONFIGS = {"dense": DENSE, "moe": MOE | {"num_experts_per_tok": 2, "sliding_window": None}}
+MIXTRAL = {"model_type": "mixtral", "architectures": ["MixtralForCausalLM"], "num_local_experts": 4}
+QWEN = {"model_type": "qwen3_moe", "architectures": ["Qwen3MoeForCausalLM"], "num_experts": 4, "norm_topk_prob": True}
+# No family with experts is small and can be imported by both.
+CONFIGS = {
+    "dense": DENSE,
+    "moe-nemo2": DENSE | MIXTRAL | {"num_experts_per_tok": 2},
+    "moe-bridge": DENSE | QWEN | {"num_experts_per_tok": 2, "moe_intermediate_size": 256, "head_dim": 64},
+}
 
 
 def keys_of_levels(row):
@@ -69,7 +75,7 @@ def keys_of_levels(row):
 
 
 def plan_of(target, row, folder):
-    weights = str(folder / "models" / row["model"])
+    weights = str(folder / "models" / (f"moe-{target}" if row["model"] == "moe" else "dense"))
     data = {"pretrain": str(folder / "text"), "benchmark": "mock"}.get(row["task"], str(folder / "examples"))
     plan = {
         "model": {"hf_config": weights, "hf_id": weights},
@@ -86,7 +92,9 @@ def plan_of(target, row, folder):
         "steps": STEPS,
         "learning_rate": 0.003 if row["task"] == "lora" else 0.001,
     }
-    if row["task"] != "benchmark":
+    if row["task"] == "benchmark":  # mock tokens are random, so all that can be learned is which never come
+        plan["model"]["vocab_size"] = 2048
+    else:
         plan |= {"eval_interval": 6, "eval_batches": 1}
     for level in row.values():
         plan |= keys_of_levels(row).get(level, {})
@@ -123,7 +131,9 @@ def covering_rows(cli, target, folder):
     def starts(levels):
         row = dict(zip(FEATURES, levels, strict=True))
         plan = json.dumps(plan_of(target, row, folder))
-        check = subprocess.run([cli, "estimate", "-", "--json"], input=plan, capture_output=True, text=True, check=False)
+        check = subprocess.run(
+            [cli, "estimate", "-", "--json"], input=plan, capture_output=True, text=True, check=False
+        )
         return json.loads(check.stdout)["valid"]
 
     def is_allowed(row):

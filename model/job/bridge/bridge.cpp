@@ -48,6 +48,10 @@ void writeGraphs(PythonScript& py, const Plan& plan) {
     py.set("model.cuda_graph_modules", plan.cudaGraphs && !whole ? plan.graphScope.names() : Strings());
     py.set("model.use_te_rng_tracker = cfg.rng.te_rng_tracker", plan.cudaGraphs);
     py.set("cfg.rerun_state_machine.check_for_nan_in_loss", !plan.isBenchmark() && !whole);
+    if (whole && plan.fsdp) { // a graph cannot wait for a gather that began before it
+        py.set("cfg.ddp.megatron_fsdp_cuda_graph_mode", true);
+        py.set("cfg.ddp.fsdp_all_gather_in_start_param_sync", false);
+    }
     if (plan.architecture().experts == 0)
         return;
     // One graph for the whole step needs fixed shapes: room for each rank's tokens, and a stash for what is kept.

@@ -8,8 +8,18 @@ from lightning.pytorch import Callback, LightningModule, Trainer
 from nemo.collections.common.tokenizers.null_tokenizer import NullTokenizer
 from nemo.lightning.io import IOMixin, track_io
 from nemo.lightning.megatron_init import _set_random_seed
+from nemo.lightning.megatron_parallel import MegatronParallel
 from stopping import listen_for_term, stop_requested
 
+
+def init_ddp_in_order(model: MegatronParallel, init_ddp: Any = MegatronParallel.init_ddp) -> None:
+    """NeMo copies the weights into their buffers on a stream that waits for no other, and so may copy zeros."""
+    torch.cuda.synchronize()
+    init_ddp(model)
+    torch.cuda.synchronize()
+
+
+MegatronParallel.init_ddp = init_ddp_in_order
 track_io(NullTokenizer)  # or NeMo cannot write a checkpoint's context
 
 
