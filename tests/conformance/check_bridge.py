@@ -2,7 +2,6 @@
 
 import inspect
 import sys
-from pathlib import Path
 from unittest import mock
 
 import absent
@@ -12,15 +11,10 @@ import jobs
 hub.install()
 import torch
 
-absent.install(
-    {"transformer_engine": "2.18.0"}
-    | dict.fromkeys(["modelopt", "triton", "megatron.energon", "diffusers", "nvidia_resiliency_ext"], "9.0.0")
-)
+absent.install_for("bridge")
 import megatron.bridge.recipes  # noqa: F401
 from megatron.bridge import AutoBridge
-from megatron.bridge.data import builders
 from megatron.bridge.training import config, finetune, pretrain
-from megatron.bridge.training.tokenizers import tokenizer
 
 
 def must_exist(owner, name):
@@ -33,17 +27,11 @@ def check(plan, _):
     with (
         mock.patch.object(pretrain, "pretrain", autospec=True),
         mock.patch.object(finetune, "pretrain", autospec=True),
-        mock.patch.object(
-            AutoBridge, "import_ckpt", autospec=True, side_effect=lambda _, path: path.mkdir(parents=True)
-        ),
-        mock.patch.object(tokenizer, "build_tokenizer", autospec=True),
-        mock.patch.object(builders.GPTSFTDatasetBuilder, "prepare_data", autospec=True),
+        mock.patch.object(AutoBridge, "import_ckpt", autospec=True),
     ):
-        for step in ("import.py", "prepare.py"):
-            if Path(step).exists():
-                jobs.load(step, must_exist, step[:-3])
+        jobs.load_preparing_steps(must_exist)
         cfg = jobs.load("train.py", must_exist, "__main__").cfg
-    if plan.get("initial_checkpoint") and cfg.checkpoint.pretrained_checkpoint:
+    if cfg.checkpoint.pretrained_checkpoint:
         cfg.checkpoint.pretrained_checkpoint = "."  # it has to exist
     with mock.patch.object(torch.cuda, "is_available", return_value=True):
         config.runtime_config_update(cfg)

@@ -14,10 +14,7 @@ import hub
 hub.install()  # the recipes that gpt-oss and Nemotron-H borrow read their own configs
 import configs
 
-absent.install(
-    {"transformer_engine": "2.18.0"}
-    | dict.fromkeys(["modelopt", "triton", "megatron.energon", "diffusers", "nvidia_resiliency_ext"], "9.0.0")
-)
+absent.install_for("bridge")
 import megatron.bridge.recipes  # noqa: F401
 from megatron.bridge import AutoBridge
 from megatron.bridge.training import finetune, pretrain  # noqa: F401

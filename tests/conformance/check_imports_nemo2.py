@@ -9,12 +9,7 @@ import absent
 os.environ["HF_HUB_OFFLINE"] = "1"
 import configs
 
-absent.install(
-    {"transformer_engine": "2.7.0"}
-    | dict.fromkeys(
-        ["nv_one_logger", "modelopt", "onnx", "leptonai", "boto3", "botocore", "nvidia_resiliency_ext"], "9.0.0"
-    )
-)
+absent.install_for("nemo2")
 import fiddle
 from megatron.core.models.common.embeddings import RotaryEmbedding
 from megatron.core.transformer.spec_utils import ModuleSpec

@@ -4,7 +4,6 @@ import functools
 import inspect
 import os
 import sys
-from pathlib import Path
 from unittest import mock
 
 import absent
@@ -12,24 +11,7 @@ import jobs
 import torch
 
 os.environ["HF_HUB_OFFLINE"] = "1"
-absent.install(
-    {"transformer_engine": "2.7.0"}
-    | dict.fromkeys(
-        [
-            "nv_one_logger",
-            "modelopt",
-            "onnx",
-            "leptonai",
-            "boto3",
-            "botocore",
-            "megatron.energon",
-            "qwen_vl_utils",
-            "nvidia_resiliency_ext",
-            "fused_weight_gradient_mlp_cuda",
-        ],
-        "9.0.0",
-    )
-)
+absent.install_for("nemo2")
 import fiddle
 import lightning.pytorch as pl
 import scripts_of_nemo
@@ -97,17 +79,10 @@ def start(recipe):
 def check(plan, name):
     stand_in_for_gpu_and_network(plan)
     with (
-        mock.patch.object(
-            llm, "import_ckpt", autospec=True, side_effect=lambda output_path, **_: output_path.mkdir(parents=True)
-        ),
-        mock.patch.object(llm.SquadDataModule, "prepare_data"),
-        mock.patch.object(llm.FineTuningDataModule, "prepare_data"),
-        mock.patch("nemo.collections.llm.gpt.data.build_pretraining_datamodule", autospec=True),
+        mock.patch.object(llm, "import_ckpt", autospec=True),
         mock.patch("nemo.collections.llm.gpt.data.pre_training.validate_dataset_asset_accessibility"),
     ):
-        for step in ("import.py", "prepare.py"):
-            if Path(step).exists():
-                jobs.load(step, must_exist, step[:-3])
+        jobs.load_preparing_steps(must_exist)
         model, trainer, data = start(jobs.load("train.py", must_exist).recipe)
     jobs.expect_plan(getattr(model.config, "language_transformer_config", model.config), plan)
     assert (data.global_batch_size, data.seq_length) == (plan["global_batch"], plan["seq_len"])

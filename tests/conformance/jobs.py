@@ -13,6 +13,7 @@ import tempfile
 import traceback
 from collections import Counter
 from pathlib import Path
+from unittest import mock
 
 ROOT = Path(__file__).resolve().parents[2]
 CLI = os.path.abspath(sys.argv[1])
@@ -47,6 +48,8 @@ VARIATIONS = [
     "--target-loss 3 --initial-checkpoint /c --learning-rate 1e-4 --tensorboard --wandb-project p --nsys "
     "--memory-profile",
     "--model llama3-8b --data /d/text --initial-checkpoint /c --initial-weights-only --fsdp --cuda-graphs false",
+    "--model llama3-8b --initial-checkpoint /c --fsdp false",
+    "--model llama3-70b --task lora --data /d/examples --pp 4 --vp 5",
     "--model llama3-8b --task sft --data /d/examples --cp 2",
     "--model llama3-8b --task lora --data /d/examples --packed-sequences false --lora-targets linear_fc1 --seeds 3",
     "--model llama3-8b --distributed-optimizer false --precision-aware-optimizer false --overlap-grad-reduce "
@@ -114,6 +117,15 @@ def load(file, must_exist, as_name="train"):
     module.must_exist = must_exist
     exec(compile(Guard().visit(ast.parse(Path(file).read_text())), file, "exec"), vars(module))
     return module
+
+
+def load_preparing_steps(must_exist):
+    """They must load and call the converter rightly. tests/training runs them, and the checks of what they leave."""
+    sys.modules["start"] = mock.Mock()
+    if Path("import.py").exists():
+        load("import.py", must_exist, "import").convert(Path("weights"))
+    if Path("prepare.py").exists():
+        load("prepare.py", must_exist, "prepare")
 
 
 def exported():

@@ -4,7 +4,11 @@ import json
 
 import material
 import pytest
+from libraries import TARGET
 from ranks import ROOT, Job
+
+# A family with experts whose tiny model the target can import.
+MOE = "qwen3_moe" if TARGET == "bridge" else "mixtral"
 
 
 def tiny_config(family):

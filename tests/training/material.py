@@ -31,7 +31,7 @@ def save_model(folder, config, seed=0):
     model = transformers.AutoModelForCausalLM.from_config(transformers.AutoConfig.from_pretrained(folder))
     for name, tensor in model.state_dict().items():
         if tensor.dim() == 1 or name.endswith("bias"):
-            tensor += 0.2 * torch.randn_like(tensor)
+            tensor.add_(0.2 * torch.randn_like(tensor))
         elif "router" in name or name.endswith("gate.weight"):
             tensor.normal_(std=0.3)
     model.to(torch.bfloat16).save_pretrained(folder)
@@ -85,7 +85,7 @@ def save_own_answers(model_folder, folder, count, length):
     prompt_length = length // 2
     tokens = torch.randint(FIRST_WORD, VOCABULARY, (count, prompt_length), generator=torch.Generator().manual_seed(0))
     while tokens.shape[1] < length:
-        best = model(tokens, use_cache=False).logits[:, -1, FIRST_WORD:].argmax(-1, keepdim=True) + FIRST_WORD
+        best = model(tokens, use_cache=False).logits[:, -1, FIRST_WORD:VOCABULARY].argmax(-1, keepdim=True) + FIRST_WORD
         tokens = torch.cat([tokens, best], dim=1)
     save_records(folder / "training.jsonl", [record(t[:prompt_length], t[prompt_length:]) for t in tokens.tolist()])
     answers = torch.cat([tokens[:, prompt_length:], torch.full((count, 1), END)], dim=1)

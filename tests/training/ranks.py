@@ -25,7 +25,9 @@ FORK = multiprocessing.get_context("fork")
 
 def cli(*words, plan=None):
     command = [CLI, *map(str, words), "--json"]
-    return json.loads(subprocess.run(command, input=json.dumps(plan), capture_output=True, text=True, check=False).stdout)
+    return json.loads(
+        subprocess.run(command, input=json.dumps(plan), capture_output=True, text=True, check=False).stdout
+    )
 
 
 def free_port():
@@ -43,7 +45,7 @@ def run_rank(folder, script, log, variables):
             stream.reconfigure(line_buffering=True)
     sys.path.insert(0, str(folder))
     sys.argv = [script]
-    # The checkpoint writer would spawn this helper, which takes as long as loading the library. test_cluster.py lets it.
+    # The checkpoint writer would spawn this helper, and so load the library again. In test_cluster.py it does.
     filesystem_async._results_queue = FORK.Manager().Queue()
     runpy.run_path(script, run_name="__main__")
 
@@ -53,7 +55,9 @@ class Step:
         count = job.plan["gpus"] if name == "train" else 1
         self.log_file = job.folder / f"{name}-{len(list(job.folder.glob('*.log')))}.log"
         self.log_file.touch()
-        exported = re.findall(r"^export (\w+)='?([^\s'$]*)'?$", (job.folder / f"{name}.sbatch").read_text(), re.MULTILINE)
+        exported = re.findall(
+            r"^export (\w+)='?([^\s'$]*)'?$", (job.folder / f"{name}.sbatch").read_text(), re.MULTILINE
+        )
         shared = dict(exported) | {
             "MASTER_ADDR": "127.0.0.1",
             "MASTER_PORT": free_port(),

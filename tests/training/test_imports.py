@@ -1,13 +1,22 @@
 """An imported model computes what transformers computes."""
 
+import json
+from pathlib import Path
+
 import material
 import pytest
+from conftest import tiny_config
+from huggingface_hub import constants
 from libraries import TARGET
 
-FAMILIES = {
-    "bridge": ["llama", "mistral", "mixtral", "qwen2", "qwen2_moe", "qwen3", "qwen3_moe", "deepseek_v3", "gpt_oss"],
-    "nemo2": ["llama", "mistral", "mixtral", "qwen2", "qwen2_moe", "qwen3", "qwen3_moe", "deepseek_v3", "llama4"],
-}
+# Each family that the target can import, with any change that its converter needs or that takes another path in it.
+FAMILIES = [("llama", {}), ("llama", {"tie_word_embeddings": False}), ("mistral", {}), ("qwen3", {})]
+FAMILIES += [("qwen2", {"tie_word_embeddings": tied}) for tied in (False, True)]
+FAMILIES += [("deepseek_v3", {})]
+if TARGET == "bridge":
+    FAMILIES += [("qwen3_moe", {}), ("gpt_oss", {}), ("nemotron_h", {})]
+else:
+    FAMILIES += [("qwen3_moe", {"num_experts": 128}), ("mixtral", {}), ("llama4", {})]
 EXAMPLES = 8
 LENGTH = 32
 ROUNDING = 0.015
@@ -17,10 +26,20 @@ def first_loss(lab, weights, data, task="sft", **keys):
     return lab.job(task, weights, data=str(data), steps=1, eval_interval=None, eval_batches=0, **keys).run().losses[1]
 
 
-@pytest.mark.parametrize("family", FAMILIES[TARGET])
-def test_the_first_loss_is_that_of_transformers(lab, tmp_path, family):
-    expected = material.save_own_answers(lab.model(family), tmp_path, EXAMPLES, LENGTH)
-    loss = first_loss(lab, lab.model(family), tmp_path, packed_sequences=False, global_batch=EXAMPLES)
+def publish(name, config):
+    """Bridge's gpt-oss recipe starts from the config of a public model."""
+    repository = Path(constants.HF_HUB_CACHE, "models--" + name.replace("/", "--"))
+    for file, text in (("refs/main", "0" * 40), (f"snapshots/{'0' * 40}/config.json", json.dumps(config))):
+        (repository / file).parent.mkdir(parents=True, exist_ok=True)
+        (repository / file).write_text(text)
+
+
+@pytest.mark.parametrize(("family", "changes"), FAMILIES, ids=str)
+def test_the_first_loss_is_that_of_transformers(lab, tmp_path, family, changes):
+    publish("openai/gpt-oss-120b", tiny_config("gpt_oss"))
+    weights = material.save_model(tmp_path / "model", tiny_config(family) | changes)
+    expected = material.save_own_answers(weights, tmp_path, EXAMPLES, LENGTH)
+    loss = first_loss(lab, weights, tmp_path, packed_sequences=False, global_batch=EXAMPLES)
     assert loss == pytest.approx(expected, abs=ROUNDING)
 
 

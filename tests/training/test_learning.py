@@ -4,6 +4,7 @@ import re
 
 import pytest
 import results
+from conftest import MOE
 from libraries import TARGET
 
 # BF16 rounds differently in each layout, and the differences grow as the runs go on.
@@ -44,8 +45,8 @@ def test_a_layout_gives_the_losses_of_one_rank(lab, task, layout):
 
 
 def test_experts_can_be_spread(lab):
-    losses = lab.job("sft", lab.model("mixtral"), gpus=2, ep=2).run().losses
-    assert losses == pytest.approx(lab.reference("sft", "mixtral").losses, abs=3 * ROUNDING)
+    losses = lab.job("sft", lab.model(MOE), gpus=2, ep=2).run().losses
+    assert losses == pytest.approx(lab.reference("sft", MOE).losses, abs=3 * ROUNDING)
 
 
 def test_the_micro_batch_leaves_unpacked_examples_their_weights(lab):
@@ -53,7 +54,7 @@ def test_the_micro_batch_leaves_unpacked_examples_their_weights(lab):
     assert four == pytest.approx(one, abs=ROUNDING)
 
 
-@pytest.mark.parametrize("family", ["llama", "mixtral"])
+@pytest.mark.parametrize("family", ["llama", MOE])
 @pytest.mark.parametrize("task", ["pretrain", "sft"])
 def test_every_weight_learns(lab, task, family):
     before = results.weights(lab.imported(family))

@@ -10,6 +10,7 @@ gloo_init = dist.init_process_group
 gloo_group = dist.new_group
 gloo_barrier = dist.barrier
 gloo_all_reduce = dist.all_reduce
+gloo_isend = dist.isend
 
 
 class Done:
@@ -59,7 +60,13 @@ def all_gather(output: Any, tensor: Any, group: Any = None, async_op: bool = Fal
     return handle(async_op)
 
 
+def isend(tensor: Any, *arguments: Any, **keywords: Any) -> Any:
+    """Megatron frees a stage's output as soon as it is on its way, which NCCL allows and gloo does not."""
+    return gloo_isend(tensor.detach().clone(), *arguments, **keywords)
+
+
 def install() -> None:
+    dist.isend = dist.distributed_c10d.isend = isend
     dist.init_process_group = init_process_group
     dist.new_group = new_group
     dist.barrier = barrier

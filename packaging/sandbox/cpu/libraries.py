@@ -11,6 +11,7 @@ import absent
 import collectives
 import device
 import engine
+import mamba
 import torch
 import torch._dynamo
 import transformers
@@ -68,6 +69,7 @@ def install() -> None:
     collectives.install()
     absent.install_for(TARGET)
     engine.install()
+    mamba.install()
     adapt_megatron()
     if TARGET == "bridge":
         adapt_bridge()

@@ -1,0 +1,66 @@
+"""The whole way, over real SSH and Slurm: import, packing, training, the time limit, and resume."""
+
+import os
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+import results
+from ranks import CLI, ROOT, cli
+
+LAYOUT = {"gpus": 2, "pp": 2, "vp": 2, "steps": 60, "eval_interval": 30}
+WAIT_SECONDS = 600
+
+
+@pytest.fixture(scope="module")
+def sandbox(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("sandbox")
+    script = ROOT / "packaging/sandbox/sandbox"
+    variables = {"MESHPLAN_TRAINERS": str(ROOT / "build/trainers"), "MESHPLAN_CLI": str(CLI)}
+    subprocess.run([script, "up", folder], env=os.environ | variables, check=True, stdout=subprocess.DEVNULL)
+    yield folder
+    subprocess.run([script, "down", folder], check=True)
+
+
+def wait_until(condition, pause):
+    deadline = time.monotonic() + WAIT_SECONDS
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(pause)
+
+
+def training_log(run):
+    log = Path(run["steps"][-1]["log"])
+    return log.read_text(errors="replace") if log.exists() else ""
+
+
+def state(run):
+    return cli("runs", run["run"])["runs"][0]
+
+
+def ended(run):
+    wait_until(lambda: state(run)["state"] in ("COMPLETED", "FAILED", "CANCELLED"), pause=2)
+    assert state(run)["state"] == "COMPLETED", cli("logs", run["run"])["log"][-5000:]
+    return state(run)
+
+
+@pytest.mark.parametrize("task", ["sft", "lora"])
+def test_fine_tuning_survives_the_time_limit(lab, sandbox, task):
+    unbroken = lab.job(task, **LAYOUT).run()
+    first = cli("submit", "-", "--cluster", sandbox / "cluster.yaml", plan=unbroken.plan)
+    assert [step["step"] for step in first["steps"]] == ["import", "prepare", "train"], first
+    statuses = Path(first["steps"][-1]["log"]).parent
+
+    def has_failed():
+        return any(status.read_text().strip() not in ("", "0") for status in statuses.glob("*.status"))
+
+    wait_until(lambda: 3 in results.losses(training_log(first)) or has_failed(), pause=0.05)
+    # What Slurm sends before the time limit.
+    subprocess.run([sandbox / "bin/scancel", "--batch", "--signal=USR1", str(first["jobs"][-1])], check=False)
+    assert not ended(first)["finished"]
+    second = cli("resume", first["run"])
+    assert ended(second)["finished"]
+    before, after = results.losses(training_log(first)), results.losses(training_log(second))
+    assert min(after) == max(before) + 1
+    assert before | after == unbroken.losses
