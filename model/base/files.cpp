@@ -2,6 +2,7 @@
 
 #include "model/base/errors.h"
 
+#include <QCryptographicHash>
 #include <QDir>
 #include <QResource>
 #include <QSaveFile>
@@ -19,7 +20,8 @@ Path standardFolder(QStandardPaths::StandardLocation location) {
 
 std::string readText(const Path& path) {
     QFile file(path);
-    if (!(path == "-" ? file.open(stdin, QIODevice::ReadOnly) : file.open(QIODevice::ReadOnly)))
+    // Through a FILE*, Qt would stop reading at the writer's first pause.
+    if (!(path == "-" ? file.open(fileno(stdin), QIODevice::ReadOnly) : file.open(QIODevice::ReadOnly)))
         throw InputError("cannot read {}: {}", path.string(), file.errorString().toStdString());
     const QByteArray bytes = file.read(maxInputBytes + 1);
     if (bytes.size() > maxInputBytes)
@@ -38,6 +40,18 @@ void writeAtomically(const Path& path, std::string_view bytes, bool executable) 
                          file.commit();
     if (!written)
         throw InputError("cannot write {}: {}", path.string(), file.errorString().toStdString());
+}
+
+std::string fingerprint(std::string_view bytes) {
+    return QCryptographicHash::hash(QByteArrayView(bytes), QCryptographicHash::Sha256).toHex().toStdString();
+}
+
+std::string fingerprintOfFile(const Path& path) {
+    QFile file(path);
+    QCryptographicHash hash(QCryptographicHash::Sha256);
+    if (!QFileInfo(path).isFile() || !file.open(QIODevice::ReadOnly) || !hash.addData(&file))
+        return "";
+    return hash.result().toHex().toStdString();
 }
 
 void makeFolder(const Path& folder) {

@@ -18,6 +18,11 @@ std::string readText(const Path& path);
 void writeAtomically(const Path& path, std::string_view bytes, bool executable = false);
 void makeFolder(const Path& folder);
 
+/// The SHA-256 of the bytes, in hexadecimal.
+std::string fingerprint(std::string_view bytes);
+/// The same for a file's bytes; empty if it is no readable file.
+std::string fingerprintOfFile(const Path& path);
+
 /// The files in `folder`, sorted; none if there is no such folder.
 std::vector<Path> filesIn(const Path& folder);
 
