@@ -13,7 +13,7 @@ std::string valuesOf(const Field& field) {
     if (!field.choices.empty())
         return fmt::format("{}`{}`{}", field.kind == Kind::List ? "list: " : "", fmt::join(field.choices, "`, `"),
                            field.kind == Kind::Choice ? "" : ", ...");
-    constexpr std::array names{"true, false", "whole number", "number", "", "text", "list", "map", "see right"};
+    constexpr std::array names{"true, false", "whole number", "number", "", "text", "list", "map", "map", "see right"};
     return names[size_t(field.kind)];
 }
 
@@ -38,7 +38,7 @@ Json schemaOf(const FieldList& table) {
     Json properties;
     for (const Field& field : table.fields()) {
         Json& entry = properties[std::string(field.key)] = {{"title", field.label}, {"description", field.help}};
-        constexpr std::array types{"boolean", "integer", "number", "string", "string", "array", "object", ""};
+        constexpr std::array types{"boolean", "integer", "number", "string", "string", "array", "object", "object", ""};
         if (field.kind != Kind::Any)
             entry["type"] = field.kind == Kind::List ? Json{"array", "string", "integer", "null"}
                                                      : Json{types[size_t(field.kind)], "null"};

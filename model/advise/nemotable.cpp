@@ -36,7 +36,7 @@ const std::map<std::string, std::string>& keysOfColumns() {
 
 /// The rows from the header on, with the header's names made plain. The header line shows which delimiter is in use.
 Rows tableIn(const std::string& text) {
-    const std::string plain = lowered(text);
+    const std::string plain = replaced(lowered(text), " ", "_");
     const size_t column = plain.find("tp_size");
     if (column == std::string::npos)
         throw InputError("has no header with NeMo's columns (task, model, size, dtype, num_gpus, tp_size, ...)");

@@ -27,6 +27,20 @@ Json coerceFlag(const Json& raw) {
     throw InputError("expected true or false, not {}", shown(raw));
 }
 
+/// A count as people write it, in the form that toNumber() reads.
+std::string plainCount(std::string text, bool takesUnits) {
+    if (matches(text, R"(\A[1-9]\d{0,2}(\.\d{3})+\z)"))
+        throw InputError("'{}' could be thousands or decimals; write it without the dot", text);
+    if (matches(text, R"(\A[1-9]\d{0,2}(,\d{3})+(?![\d,]))"))
+        text = replaced(text, ",", "");
+    // 1T and 300 B, as token counts are written. Not for sizes, where 8K may be 8,000 or 8,192.
+    if (takesUnits && matches(text, R"((?i)\A[\d.]+ ?[MBT]\z)")) {
+        const size_t unit = std::string_view("mbt").find(lowered(text).back());
+        text = fmt::format("{}e{}", trimmed(text.substr(0, text.size() - 1)), 6 + 3 * unit);
+    }
+    return text;
+}
+
 Json coerceNumber(const Field& field, const Json& raw) {
     const bool whole = field.kind == Kind::Integer;
     std::optional<double> number;
@@ -34,15 +48,8 @@ Json coerceNumber(const Field& field, const Json& raw) {
         number = raw.get<double>();
     } else if (raw.is_string()) {
         std::string text = replaced(std::string(trimmed(plainText(raw))), "_", "");
-        // In a count, 8,192 can only be thousands; 1,000 might be a 1 with decimals.
-        if (whole && contains(text, ",") && matches(text, R"(\A\d{1,3}(,\d{3})+\z)") &&
-            !matches(text, R"(\A\d+,000\z)"))
-            text = replaced(text, ",", "");
-        // 1T and 300 B, as token counts are written. Not for sizes, where 8K may be 8,000 or 8,192.
-        if (field.high >= 1e12 && matches(text, R"((?i)\A[\d.]+ ?[MBT]\z)")) {
-            const size_t unit = std::string_view("mbt").find(lowered(text).back());
-            text = fmt::format("{}e{}", trimmed(text.substr(0, text.size() - 1)), 6 + 3 * unit);
-        }
+        if (const bool countsTokens = field.high >= 1e12; whole || countsTokens)
+            text = plainCount(text, countsTokens);
         number = toNumber<double>(text.starts_with('+') ? text.substr(1) : text);
     }
     if (!number || !std::isfinite(*number) || (whole && *number != std::floor(*number)))
@@ -88,7 +95,51 @@ Json coerceList(const Field& field, const Json& raw) {
     return list;
 }
 
+const Json& requireMap(const Json& value) {
+    if (!value.is_object())
+        throw InputError("expected a map of the form 'name: value'");
+    return value;
+}
+
+/// Whether a value is a map of further attributes, as against a dictionary that is itself the value.
+bool holdsAttributes(const Json& value) {
+    if (!value.is_object() || value.empty())
+        return false;
+    for (const auto& entry : value.items())
+        if (!matches(entry.key(), R"(\A[A-Za-z][\w.\[\]]*\z)"))
+            return false;
+    return true;
+}
+
+void flatten(const Json& map, const std::string& prefix, Json& flat) {
+    constexpr size_t mostAttributes = 2000; // what one map of a file may hold
+    for (const auto& [key, value] : map.items()) {
+        if (holdsAttributes(value))
+            flatten(value, prefix + key + ".", flat);
+        else if (!flat.emplace(prefix + key, Json(value)).second)
+            throw InputError("'{}{}' is set twice", prefix, key);
+        if (flat.size() > mostAttributes)
+            throw InputError("more than the limit of {} attributes", mostAttributes);
+    }
+}
+
+Json coerceAttributes(const Json& raw) {
+    Json flat = Json::object();
+    flatten(requireMap(raw.is_string() ? parseYaml(plainText(raw)).literals : raw), "", flat);
+    return flat;
+}
+
 } // namespace
+
+Field&& Field::as(Role what) && {
+    role = what;
+    return std::move(*this);
+}
+
+Field&& Field::respelledBy(Json (*function)(const Json&)) && {
+    respell = function;
+    return std::move(*this);
+}
 
 Field&& Field::range(double from, double to) && {
     low = from;
@@ -134,14 +185,10 @@ Json Field::coerce(const Json& raw) const {
     case Kind::Integer:
     case Kind::Real: return coerceNumber(*this, raw);
     case Kind::Choice: return coerceChoice(*this, raw);
-    case Kind::Text: return coerceText(*this, raw);
-    case Kind::List: return coerceList(*this, raw);
-    case Kind::Map: {
-        Json map = raw.is_string() ? parseYaml(plainText(raw)).value : raw;
-        if (!map.is_object())
-            throw InputError("expected a map of the form 'name: value'");
-        return map;
-    }
+    case Kind::Text: return coerceText(*this, respell != nullptr ? respell(raw) : raw);
+    case Kind::List: return coerceList(*this, respell != nullptr ? respell(raw) : raw);
+    case Kind::Map: return requireMap(raw.is_string() ? parseYaml(plainText(raw)).value : raw);
+    case Kind::Attributes: return coerceAttributes(raw);
     case Kind::Any: break;
     }
     return raw;

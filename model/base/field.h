@@ -9,7 +9,18 @@
 
 namespace meshplan {
 
-enum class Kind : std::uint8_t { Flag, Integer, Real, Choice, Text, List, Map, Any };
+/// Attributes is a map from dotted paths to literal values of any type.
+enum class Kind : std::uint8_t { Flag, Integer, Real, Choice, Text, List, Map, Attributes, Any };
+
+/// What a key of a plan decides, and so who may change it.
+enum class Role : std::uint8_t {
+    Layout,   ///< how the work is done; presets, fixes and searches are free to change it
+    Setup,    ///< what a preset is chosen by: model, task, target, hardware and precision
+    Learning, ///< what the model learns
+    Tuned,    ///< the same, but on a benchmark, which learns nothing, a preset chooses it for speed
+    Files,    ///< the user's data and checkpoints, which no fix drops
+    Run,      ///< how the run is queued, watched and named
+};
 
 /// One key of a file. The declaration drives reading, writing, flags, form rows, the schema and the reference page.
 struct Field {
@@ -18,6 +29,7 @@ struct Field {
     std::string_view help;
     std::string_view group;
     Kind kind = Kind::Text;
+    Role role = Role::Layout;
     double low = 0;
     double high = std::numeric_limits<int>::max();
     std::vector<std::string_view> choices; ///< all values of a Choice; suggestions for other kinds
@@ -29,7 +41,10 @@ struct Field {
     std::function<Json(const void*)> get;
     std::function<void(void*, const Json&)> set;
     std::function<Json(const void*)> effective; ///< the value in force, for a field that follows others
+    Json (*respell)(const Json&) = nullptr;     ///< turns other ways to write a Text or List into its own
 
+    Field&& as(Role what) &&;
+    Field&& respelledBy(Json (*function)(const Json&)) &&;
     Field&& range(double from, double to) &&;
     Field&& oneOf(std::vector<std::string_view> names) &&;
     Field&& separatedBy(std::string_view characters) &&;

@@ -45,8 +45,15 @@ void FieldList::assignAll(void* owner, const Document& document, const std::stri
         }
         within(fmt::format("line {}", source->second.line), [&] {
             const Field& field = at(entry.key());
-            const bool asTyped = field.kind == Kind::Text && entry.value().is_primitive();
-            assign(owner, field, asTyped ? Json(source->second.scalar) : entry.value());
+            // As typed, since 25.10 is not 25.1, and 10.000 may not be 10.
+            const bool asTyped = (field.kind == Kind::Text && entry.value().is_primitive()) ||
+                                 (field.kind == Kind::Integer && entry.value().is_number_float());
+            if (asTyped)
+                assign(owner, field, source->second.scalar);
+            else if (field.kind == Kind::Attributes && document.literals.contains(entry.key()))
+                assign(owner, field, document.literals[entry.key()]);
+            else
+                assign(owner, field, entry.value());
         });
     }
 }

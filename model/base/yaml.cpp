@@ -3,6 +3,7 @@
 #include "model/base/errors.h"
 #include "model/base/text.h"
 
+#include <QRegularExpression>
 #include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/yaml.h>
 
@@ -26,6 +27,62 @@ Json typedScalar(const std::string& text) {
     if (const auto real = toNumber<double>(text); real && std::isfinite(*real))
         return *real;
     return text;
+}
+
+Json bareLiteral(const std::string& text) {
+    if (text == "None") // not "none", which Megatron uses as text
+        return nullptr;
+    const std::string word = lowered(text);
+    if (word == "yes" || word == "on")
+        return true;
+    if (word == "no" || word == "off")
+        return false;
+    if (!matches(word, R"(\A[-+]?\d+(_\d+)*(\.[\d_]*)?(e[-+]?\d+)?\z)"))
+        return typedScalar(text);
+    const Json number = typedScalar(replaced(word.substr(word.starts_with('+') ? 1 : 0), "_", ""));
+    if (!number.is_number())
+        return text;
+    constexpr double largestExactWhole = 9e15;
+    const double value = number.get<double>();
+    if (number.is_number_float() && !contains(word, ".") && value == std::floor(value) &&
+        std::abs(value) <= largestExactWhole)
+        return std::llround(value);
+    return number;
+}
+
+/// Only for a node that the Converter has found to be within the limits.
+Json literalsOf(const YAML::Node& node) {
+    if (node.IsScalar())
+        return node.Tag() == "?" ? bareLiteral(node.Scalar()) : Json(node.Scalar());
+    if (!node.IsMap() && !node.IsSequence())
+        return nullptr;
+    Json items = node.IsMap() ? Json::object() : Json::array();
+    for (const auto& entry : node) {
+        if (node.IsMap())
+            items[entry.first.Scalar()] = literalsOf(entry.second);
+        else
+            items.push_back(literalsOf(entry));
+    }
+    return items;
+}
+
+/// JSON escapes a character beyond U+FFFF as two halves, which YAML refuses. This writes the character itself.
+std::string withWholeCharacters(const std::string& text) {
+    if (!matches(text, R"(\\u[dD][89abAB])") || !Json::accept(text))
+        return text;
+    static const QRegularExpression escape(R"(\\\\|\\u([dD][89abAB]\w\w)\\u(\w{4}))");
+    const QString source = QString::fromStdString(text);
+    QString whole;
+    qsizetype copied = 0;
+    for (const QRegularExpressionMatch& match : escape.globalMatch(source)) {
+        if (!match.hasCaptured(1)) // an escaped backslash
+            continue;
+        whole += source.mid(copied, match.capturedStart() - copied);
+        for (const int half : {1, 2})
+            whole += QChar(match.captured(half).toUShort(nullptr, 16));
+        copied = match.capturedEnd();
+    }
+    return (whole + source.mid(copied)).toStdString();
 }
 
 class Converter {
@@ -107,7 +164,7 @@ std::vector<YAML::Node> loadDocuments(const std::string& text) {
 
 /// Text that every YAML reader takes as text without quotes.
 bool isPlain(const std::string& text) {
-    return matches(text, R"(\A[A-Za-z/][A-Za-z0-9_./-]*\z)") &&
+    return matches(text, R"(\A[A-Za-z/][A-Za-z0-9_./-]*\z)") && text != "None" &&
            !matches(text, R"((?i)\A(true|false|yes|no|on|off|y|n|null)\z)");
 }
 
@@ -145,12 +202,15 @@ Document parseYaml(const std::string& text) {
         throw InputError("holds more than the limit of {} values", maxValues);
     try {
         Document document;
-        const std::vector<YAML::Node> nodes = loadDocuments(text);
+        const std::vector<YAML::Node> nodes = loadDocuments(withWholeCharacters(text));
         if (std::ranges::count_if(nodes, [](const YAML::Node& node) { return !node.IsNull(); }) > 1)
             throw InputError("holds several documents separated by ---; keep one");
-        for (const YAML::Node& node : nodes)
-            if (!node.IsNull())
-                document.value = Converter(document).convert(node, "", 0);
+        for (const YAML::Node& node : nodes) {
+            if (node.IsNull())
+                continue;
+            document.value = Converter(document).convert(node, "", 0);
+            document.literals = literalsOf(node);
+        }
         return document;
     } catch (const YAML::Exception& error) {
         const Strings lines = split(text, '\n');

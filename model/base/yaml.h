@@ -16,6 +16,9 @@ struct Document {
 
     Json value;
     std::map<std::string, Source> sources; ///< by key; nested keys are joined by dots
+    /// `value` with its bare words read as people mean them where no key gives the type: off and no are false, None is
+    /// null, and 1_000 and 1e3 are whole numbers. What stands in quotes stays text.
+    Json literals;
 };
 
 /// Throws an InputError, with the line, for bad syntax, a repeated key, or nesting and aliases past the limits.

@@ -52,27 +52,33 @@ std::vector<Field> modelFields() {
     return {
         field("model", &P::model, "Model",
               "A catalogue id, or a map of Megatron's TransformerConfig names that may start from base: ID or "
-              "hf_config: PATH."),
+              "hf_config: PATH.")
+            .as(Role::Setup),
         field("task", &P::task, "Task",
               "Train from scratch, fine-tune every weight (sft), or train small adapters on frozen weights (lora).")
+            .as(Role::Setup)
             .oneOf(names(taskNames)),
         field("target", &P::target, "Framework",
               "NeMo 2.5 with Megatron-Core 0.14, or Megatron-Bridge 0.6 with Megatron-Core 0.19. They accept different "
               "plans.")
+            .as(Role::Setup)
             .oneOf(names(targetNames)),
     };
 }
 
 std::vector<Field> hardwareFields() {
     return {
-        field("gpu", &P::gpu, "GPU", "The GPU type. It also sets the usual node and the reach of NVLink."),
+        field("gpu", &P::gpu, "GPU", "The GPU type. It also sets the usual node and the reach of NVLink.")
+            .as(Role::Setup),
         field("gpus", &P::givenGpus, "GPUs",
               "GPUs in the whole job. What tp, pp and cp leave over becomes data parallelism.")
+            .as(Role::Setup)
             .range(1, maxGpus)
             .follows("one node", &P::gpus),
         field("precision", &P::precision, "Precision",
               "The format of the matrix products. FP8 scales are delayed (ds), current (cs), per 32 values (mx) or per "
               "128 (ss).")
+            .as(Role::Setup)
             .oneOf(names(precisionNames)),
     };
 }
@@ -107,6 +113,7 @@ std::vector<Field> batchFields() {
     return {
         field("seq_len", &P::givenSeqLen, "Sequence",
               "Tokens in one sample. Activations grow with it, and attention with its square.")
+            .as(Role::Tuned)
             .range(1, 1 << 25)
             .follows("the model's", &P::seqLen),
         field("micro_batch", &P::microBatch, "Micro batch",
@@ -115,9 +122,11 @@ std::vector<Field> batchFields() {
             .range(1, maxSize),
         field("global_batch", &P::givenGlobalBatch, "Global batch",
               "Samples in one optimizer step. It changes what the model learns, so meshplan never changes it unasked.")
+            .as(Role::Tuned)
             .range(1, 1 << 30)
             .follows("one microbatch per replica", &P::globalBatch),
         field("steps", &P::steps, "Steps", "Optimizer steps in the whole run, over all jobs of a chain.")
+            .as(Role::Learning)
             .range(1, maxSteps),
     };
 }
@@ -165,17 +174,21 @@ std::vector<Field> memoryFields() {
         field("distributed_optimizer", &P::distributedOptimizer, "Distributed optimizer",
               "Shard the optimizer's 12 bytes a parameter over the replicas."),
         field("grad_reduce_in_fp32", &P::gradReduceInFp32, "FP32 gradients",
-              "Accumulate and reduce gradients in FP32. BF16 halves their memory and traffic, and loses precision."),
+              "Accumulate and reduce gradients in FP32. BF16 halves their memory and traffic, and loses precision.")
+            .as(Role::Tuned),
         field("precision_aware_optimizer", &P::precisionAwareOptimizer, "Precision-aware Adam",
-              "Keep only the half of each master weight that BF16 lacks, and no FP32 copy of the gradients."),
+              "Keep only the half of each master weight that BF16 lacks, and no FP32 copy of the gradients.")
+            .as(Role::Tuned),
         field("adam_moments", &P::adamMoments, "Adam moments",
               "bf16 saves 4 bytes a parameter. Needs the precision-aware optimizer.")
+            .as(Role::Tuned)
             .oneOf({"fp32", "bf16"}),
         field("quantized_weights", &P::givenQuantizedWeights, "Quantized weights",
               "Keep and gather weights in the FP8 or FP4 format, with no BF16 copy.")
             .follows("the precision's recipe", &P::quantizedWeights),
         field("fp8_activation_input", &P::fp8ActivationInput, "FP8 SwiGLU input",
-              "Keep the SwiGLU's input, the largest activation, in FP8."),
+              "Keep the SwiGLU's input, the largest activation, in FP8.")
+            .as(Role::Tuned),
         field("expandable_segments", &P::givenExpandableSegments, "Expandable segments",
               "Lets PyTorch's allocator grow its blocks, which avoids most fragmentation.")
             .follows("true, unless user buffers or NeMo's graphs rule it out", &P::expandableSegments),
@@ -185,6 +198,7 @@ std::vector<Field> memoryFields() {
 std::vector<Field> communicationFields() {
     return {
         field("gpus_per_node", &P::givenGpusPerNode, "GPUs per node", "GPUs in one node of the cluster.")
+            .as(Role::Setup)
             .range(1, 1024)
             .follows("the GPU's usual node", &P::gpusPerNode),
         field("sequence_parallel", &P::givenSequenceParallel, "Sequence parallel",
@@ -207,7 +221,8 @@ std::vector<Field> communicationFields() {
               "Register the data-parallel buffers with NCCL, so that it needs fewer multiprocessors."),
         field("sharp", &P::sharp, "SHARP", "Let InfiniBand switches do the data-parallel reductions."),
         field("nccl_config", &P::ncclConfig, "NCCL config",
-              "The path, on the cluster, of a YAML file with settings for each communicator."),
+              "The path, on the cluster, of a YAML file with settings for each communicator.")
+            .as(Role::Run),
     };
 }
 
@@ -237,6 +252,7 @@ std::vector<Field> expertFields() {
         field("moe_routing", &P::routing, "Routing",
               "natural is real training. forced-balance ignores the router, for benchmarks. token-drop pads or cuts "
               "every expert to its even share.")
+            .as(Role::Tuned)
             .oneOf({"natural", "forced-balance", "token-drop"}),
         field("moe_dispatcher", &P::dispatcher, "Dispatcher",
               "How tokens reach their experts. deepep and hybridep send a token to each node only once.")
@@ -250,12 +266,15 @@ std::vector<Field> expertFields() {
 std::vector<Field> loraFields() {
     return {
         field("lora_rank", &P::givenLoraRank, "Rank", "The inner width of each adapter.")
+            .as(Role::Learning)
             .range(1, 4096)
             .follows("the recipe's", &P::loraRank),
         field("lora_alpha", &P::givenLoraAlpha, "Alpha", "Adapters are scaled by alpha / rank.")
+            .as(Role::Learning)
             .range(1, maxSize)
             .follows("the recipe's", &P::loraAlpha),
         field("lora_targets", &P::givenLoraTargets, "Targets", "The linear layers that get adapters.")
+            .as(Role::Learning)
             .separatedBy(listSeparators)
             .oneOf(names(moduleNames, size_t(Module::Qkv)))
             .follows("the recipe's", &P::loraTargets),

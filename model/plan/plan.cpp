@@ -20,8 +20,8 @@ double Plan::stepsForBudget() const {
     return tokenBudget ? std::ceil(*tokenBudget / double(globalBatch()) / seqLen()) : steps;
 }
 
-std::string Plan::release() const {
-    return givenRelease.value_or(target == Target::Nemo2 ? "25.09" : "26.08");
+std::string Plan::targetRelease() const {
+    return target == Target::Nemo2 ? "25.09" : "26.08";
 }
 
 bool Plan::expandableSegments() const {

@@ -136,7 +136,9 @@ struct Plan {
     [[nodiscard]] const Recipe& recipe() const { return model->recipe(target, task); }
 
     [[nodiscard]] std::string name() const;
-    [[nodiscard]] std::string release() const;
+    [[nodiscard]] std::string release() const { return givenRelease.value_or(targetRelease()); }
+    /// The release that the target's jobs are written for.
+    [[nodiscard]] std::string targetRelease() const;
     [[nodiscard]] int gpusPerNode() const { return givenGpusPerNode.value_or(gpu->gpusPerNode); }
     [[nodiscard]] int gpus() const { return givenGpus.value_or(gpusPerNode()); }
     [[nodiscard]] int etp() const { return givenEtp.value_or(tp); }
@@ -150,6 +152,10 @@ struct Plan {
         return precision != Precision::Bf16 &&
                givenQuantizedWeights.value_or(isFp8() && precision != Precision::Fp8Block);
     }
+    // A recipe that trains with Muon shards its state in its own way, and takes none of Adam's settings.
+    [[nodiscard]] bool shardsOptimizer() const { return distributedOptimizer || fsdp || recipe().muon; }
+    [[nodiscard]] bool usesPrecisionAwareAdam() const { return precisionAwareOptimizer && !recipe().muon; }
+    [[nodiscard]] bool keepsMomentsInBf16() const { return adamMoments == Moments::Bf16 && !recipe().muon; }
     [[nodiscard]] bool expandableSegments() const;
     [[nodiscard]] bool gradientFusion() const { return givenGradientFusion.value_or(!fsdp); }
     [[nodiscard]] bool graphsWholeIteration() const { return cudaGraphs && graphScope.has(Module::FullIteration); }

@@ -4,8 +4,6 @@
 #include "model/catalog/catalog.h"
 #include "model/catalog/huggingface.h"
 
-#include <fmt/ranges.h>
-
 namespace meshplan {
 namespace {
 
@@ -106,20 +104,6 @@ std::string planText(const Plan& plan) {
 
 void writePlan(const Path& path, const Plan& plan) {
     writeYamlFile(path, planText(plan));
-}
-
-std::string describeChanges(const Json& changes) {
-    Strings parts;
-    for (const auto& [key, value] : changes.items()) {
-        if (value.is_boolean())
-            parts.push_back(fmt::format("{} {}", key, value.get<bool>() ? "on" : "off"));
-        else if (plainText(value).empty())
-            parts.push_back(fmt::format("{} unset", key));
-        else
-            parts.push_back(value.is_object() ? "another " + key
-                                              : fmt::format("{} {}", key, replaced(plainText(value), ", ", " + ")));
-    }
-    return fmt::format("{}", fmt::join(parts, ", "));
 }
 
 } // namespace meshplan

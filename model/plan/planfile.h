@@ -1,5 +1,6 @@
 #pragma once
 
+#include "model/plan/changes.h"
 #include "model/plan/fields.h"
 
 namespace meshplan {
@@ -21,9 +22,6 @@ Json completeForm(const Plan& plan);
 
 std::string planText(const Plan& plan);
 void writePlan(const Path& path, const Plan& plan);
-
-/// "tp 4, pp 8" for a map of changes.
-std::string describeChanges(const Json& changes);
 
 /// Throws an InputError, without repeating it, if `value` holds what looks like an access token.
 void refuseSecrets(const Json& value);

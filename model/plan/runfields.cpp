@@ -2,53 +2,99 @@
 
 #include "model/plan/plan.h"
 
+#include <QRegularExpression>
+
 namespace meshplan {
 namespace {
 
 using P = Plan;
+
+/// A line that starts with a weight may hold a whole blend, as Megatron's --data-path does.
+Json blendEntries(const Json& raw) {
+    static const QString weight = R"((?:\d*\.)?\d+(?:[eE]-?\d+)?)";
+    static const QRegularExpression startsBlend(R"(\A\s*)" + weight + R"([\s,]+[/~$])");
+    static const QRegularExpression gap(R"([\s,]++(?=[/~$]|)" + weight + R"([\s,]+[/~$]))");
+    Json entries = Json::array();
+    for (const Json& item : raw.is_array() ? raw : Json::array({raw})) {
+        const QString line = QString::fromStdString(plainText(item));
+        if (!item.is_string() || !line.contains(startsBlend)) {
+            entries.push_back(item);
+            continue;
+        }
+        for (const QString& entry : line.trimmed().split(gap))
+            entries.push_back(entry.toStdString());
+    }
+    return entries;
+}
+
+Json splitShares(const Json& raw) {
+    const std::string text = plainText(raw);
+    if (!matches(text, R"(\A[\[\s]*\d+([\s,]+\d+){2}[\s\]]*\z)"))
+        return raw;
+    return replaced(plainText(words(text, "[], \t")), " ", "");
+}
+
+Json tokenizerWord(const Json& raw) {
+    return matches(plainText(raw), R"((?i)\A(none|model)\z)") ? Json(lowered(plainText(raw))) : raw;
+}
 
 Field dataField() {
     Field data =
         field("data", &P::givenData, "Data",
               "mock or squad make a benchmark, which saves nothing. Your own: to pre-train, .bin/.idx prefixes, each "
               "after an optional weight; to fine-tune, a folder with training.jsonl and validation.jsonl.")
+            .as(Role::Files)
             .oneOf({"mock", "squad"})
+            .respelledBy(blendEntries)
             .follows("mock to pre-train, squad to fine-tune", &P::data);
     data.get = [list = data.get](const void* plan) {
         const Json items = list(plan);
-        return items.size() > 1 ? items : items.empty() ? Json() : items.front();
+        if (items.size() > 1)
+            return items;
+        return items.empty() ? Json() : items.front();
     };
     data.set = [](void* plan, const Json& items) {
         Strings& given = static_cast<Plan*>(plan)->givenData;
-        given.clear();
-        for (const std::string item : items) { // a weight and its prefix may share a line
-            const size_t gap = matches(item, R"(\A\d+(\.\d+)?\s+/)") ? item.find_first_of(" \t") : 0;
-            if (gap > 0)
-                given.push_back(item.substr(0, gap));
-            given.push_back(gap > 0 ? item.substr(item.find('/')) : item);
-        }
+        given = items.is_null() ? Strings() : items.get<Strings>();
         if (given.size() == 1 && matches(given.front(), R"((?i)\A(mock|squad)\z)"))
             given = {lowered(given.front())};
     };
     return data;
 }
 
+Field overridesField() {
+    Field overrides =
+        field("overrides", &P::overrides, "Recipe overrides",
+              "Recipe attributes set last, to literal values: {optim.config.clip_grad: 0.5}. A bare off, no or None "
+              "is that value; quote it to get text. Checks and estimates do not see them.")
+            .as(Role::Learning);
+    overrides.kind = Kind::Attributes;
+    return overrides;
+}
+
 std::vector<Field> dataFields() {
     return {
         dataField(),
         field("validation_data", &P::validationData, "Validation data",
-              "Prefixes to validate on when pre-training. Without them, data_split sets a part of the data aside."),
+              "Prefixes to validate on when pre-training. Without them, data_split sets a part of the data aside.")
+            .as(Role::Files)
+            .respelledBy(blendEntries),
         field("data_split", &P::dataSplit, "Split",
               "The shares of pre-training data for training, validation and test.")
+            .as(Role::Learning)
+            .respelledBy(splitShares)
             .matching(R"(\A\d+,\d+,\d+\z)", "three whole numbers, as in 990,8,2"),
         field("index_dir", &P::indexDir, "Index folder",
               "Where the sample index of pre-training data is cached. Empty means in the job's folder."),
         field("tokenizer", &P::givenTokenizer, "Tokenizer",
               "none counts tokens and reads no text; model is the model's own; or a Hugging Face name or folder.")
+            .as(Role::Learning)
             .oneOf({"none", "model"})
+            .respelledBy(tokenizerWord)
             .follows("none on mock data, otherwise the model's", &P::tokenizer),
         field("packed_sequences", &P::givenPackedSequences, "Pack sequences",
               "Fill each fine-tuning sample with several examples. Needs a micro batch of 1.")
+            .as(Role::Learning)
             .follows("true where the target can", &P::packedSequences),
     };
 }
@@ -58,23 +104,28 @@ std::vector<Field> trainingFields() {
         field("token_budget", &P::tokenBudget, "Token budget",
               "Tokens to train on, such as 300B or 1e12, for the estimate of days and cost. The job still stops after "
               "its steps.")
+            .as(Role::Learning)
             .range(1, 1e18)
             .follows("the tokens of all steps"),
         field("learning_rate", &P::learningRate, "Learning rate", "The peak of the cosine schedule.")
+            .as(Role::Learning)
             .range(0, 10)
             .follows("the recipe's"),
         field("min_learning_rate", &P::minLearningRate, "Final learning rate",
               "The learning rate at the last step, where the cosine schedule ends.")
+            .as(Role::Learning)
             .range(0, 10)
             .follows("the recipe's, at most a tenth of the peak"),
         field("warmup_steps", &P::warmupSteps, "Warm-up steps", "Steps over which the learning rate rises to its peak.")
+            .as(Role::Learning)
             .range(0, maxSteps)
             .follows("the recipe's, at most a tenth of the steps"),
         field("seeds", &P::seeds, "Seeds",
               "One whole run for each seed, with checkpoints of its own. It seeds the order of the data, and in "
               "Megatron-Bridge the weights too.")
+            .as(Role::Learning)
             .separatedBy(", []")
-            .matching(R"(\A[1-9]\d{0,8}\z)", "a whole number above 0"),
+            .matching(R"(\A(0|[1-9]\d{0,8})\z)", "a whole number of up to nine digits"),
         field("eval_interval", &P::evalInterval, "Validate every", "Steps between validations on your own data.")
             .range(1, maxSteps)
             .follows("the checkpoint interval"),
@@ -84,6 +135,7 @@ std::vector<Field> trainingFields() {
             .follows("32"),
         field("target_loss", &P::targetLoss, "Target loss",
               "Stop the run, and its chain, at the first validation loss at or below this.")
+            .as(Role::Learning)
             .range(0, 1e6)
             .follows("none"),
         field("step_time_limit", &P::stepTimeLimit, "Step time limit", "Fail when a step takes more seconds than this.")
@@ -91,23 +143,28 @@ std::vector<Field> trainingFields() {
             .follows("none"),
         field("mlperf", &P::mlperf, "MLPerf",
               "Write MLPerf's log, and take the schedule and validation of its Llama 3.1 benchmark, scaled to the "
-              "global batch."),
+              "global batch.")
+            .as(Role::Learning),
     };
 }
 
 std::vector<Field> chainFields() {
     return {
         field("checkpoint_dir", &P::checkpointDir, "Checkpoint folder",
-              "Where your own training saves, and resumes from. Empty means in the job's folder."),
+              "Where your own training saves, and resumes from. Empty means in the job's folder.")
+            .as(Role::Files),
         field("checkpoint_interval", &P::checkpointInterval, "Save every",
               "Steps between checkpoints. A job also saves before its time limit and at its end.")
             .range(1, maxSteps),
         field("initial_checkpoint", &P::initialCheckpoint, "Start from",
-              "A checkpoint in the target's format. Fine-tuning then needs no import."),
+              "A checkpoint in the target's format. Fine-tuning then needs no import.")
+            .as(Role::Files),
         field("initial_weights_only", &P::initialWeightsOnly, "Weights only",
-              "Pre-training takes only the weights of that checkpoint, not its optimizer and step."),
+              "Pre-training takes only the weights of that checkpoint, not its optimizer and step.")
+            .as(Role::Learning),
         field("start_step", &P::startStep, "Steps already done",
               "The step of that checkpoint; steps_per_job and MLPerf's sample counts start here.")
+            .as(Role::Learning)
             .range(0, maxSteps),
         field("chain", &P::chain, "Jobs in the chain",
               "Queue this many jobs, each resuming from the one before, for a run longer than the time limit.")
@@ -128,7 +185,8 @@ std::vector<Field> loggingFields() {
             .follows("task, model, precision and sizes", &P::name),
         field("tag", &P::tag, "Tag", "A word of your own, added to the name in the logs and the history."),
         field("release", &P::givenRelease, "Container release",
-              "Picks the default image. Estimates follow the speed of that release's kernels.")
+              "Picks the default image. Jobs are written for the target's own release and its patches; estimates "
+              "follow the speed of any release's kernels.")
             .matching(R"(\A\d\d\.\d\d(\.\d+)?\z)", "a release such as \"25.09\"")
             .follows("25.09 for nemo2, 26.08 for bridge", &P::release),
         field("tensorboard", &P::tensorboard, "TensorBoard", "Write TensorBoard logs in the job's folder."),
@@ -142,9 +200,7 @@ std::vector<Field> loggingFields() {
             .range(0, maxSteps),
         field("memory_profile", &P::memoryProfile, "Memory snapshot",
               "Record rank 0's allocations for PyTorch's memory viewer."),
-        field("overrides", &P::overrides, "Recipe overrides",
-              "Recipe attributes set last, to literal values: {optim.config.clip_grad: 0.5}. Checks and estimates do "
-              "not see them."),
+        overridesField(),
         field("version", &P::version, "Format version", "The version of the file format.").range(1, 1),
     };
 }
@@ -152,10 +208,16 @@ std::vector<Field> loggingFields() {
 } // namespace
 
 std::vector<FieldList::Group> withRunFields(std::vector<FieldList::Group> groups) {
-    groups.insert(groups.end(), {{"Data", dataFields()},
-                                 {"Training", trainingFields()},
-                                 {"Checkpoints and chains", chainFields()},
-                                 {"Names and logs", loggingFields()}});
+    std::vector<FieldList::Group> own{{"Data", dataFields()},
+                                      {"Training", trainingFields()},
+                                      {"Checkpoints and chains", chainFields()},
+                                      {"Names and logs", loggingFields()}};
+    for (FieldList::Group& group : own) {
+        for (Field& field : group.fields)
+            if (field.role == Role::Layout) // none of these is a preset's to change
+                field.role = Role::Run;
+        groups.push_back(std::move(group));
+    }
     return groups;
 }
 

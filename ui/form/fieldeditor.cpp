@@ -60,7 +60,7 @@ FieldEditor::FieldEditor(const Field& field, QObject* parent, SizeChoices sizes,
         });
     } else if (menu != nullptr || field.kind == Kind::Flag || field.kind == Kind::Choice) {
         makeMenu(menu);
-    } else if (field.kind == Kind::Map ||
+    } else if (field.kind == Kind::Map || field.kind == Kind::Attributes ||
                (field.kind == Kind::List && (field.separators.empty() || contains(field.separators, "\n")))) {
         makeLines();
     } else {
@@ -138,7 +138,7 @@ void FieldEditor::makeLines() {
         const std::string text = m_lines->toPlainText().toStdString();
         Strings items = split(text, '\n'); // Python lines need their indentation
         std::erase_if(items, [](const std::string& item) { return trimmed(item).empty(); });
-        report(m_field.kind == Kind::Map || !m_field.separators.empty() ? Json(text) : Json(items));
+        report(m_field.kind != Kind::List || !m_field.separators.empty() ? Json(text) : Json(items));
     });
 }
 

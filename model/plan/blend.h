@@ -1,0 +1,13 @@
+#pragma once
+
+#include "model/base/text.h"
+
+namespace meshplan {
+
+/// Whether an entry of a blend names a .bin or .idx file, where their common prefix is wanted.
+bool isIndexedFile(const std::string& entry);
+
+/// Well-formed blends that `blend` may have been meant as. Each has all of its data sets.
+std::vector<Strings> repairedBlends(const Strings& blend);
+
+} // namespace meshplan
