@@ -27,7 +27,7 @@ std::string layoutJson(const Plan& plan, const Split& split, const Json& verdict
             std::vector<int>& layers = chunks.emplace_back(split.chunk(rank, index).layers);
             std::iota(layers.begin(), layers.end(), split.chunk(rank, index).first);
         }
-        const Schedule schedule(plan.pp, plan.vp, plan.microbatches(), rank);
+        const Schedule schedule(plan, rank, plan.microbatches());
         add(R"({}{{"pp_rank":{},"chunks":{},"warmup":{},"peak_in_flight":{},"order":[)", rank > 0 ? "," : "", rank,
             chunks, schedule.warmup(), schedule.peakInFlight());
         for (long long index = 0; index < 2 * schedule.forwards(); ++index) {
@@ -59,8 +59,8 @@ void runLayout(const Arguments& arguments, Output& out) {
         Strings chunks;
         for (int index = 0; index < plan.vp; ++index)
             chunks.push_back(describeChunk(split.chunk(rank, index)));
-        out.line("stage {:<3}  up to {} in flight: {}", rank,
-                 Schedule(plan.pp, plan.vp, plan.microbatches(), rank).peakInFlight(), fmt::join(chunks, "; "));
+        out.line("stage {:<3}  up to {} in flight: {}", rank, Schedule(plan, rank, plan.microbatches()).peakInFlight(),
+                 fmt::join(chunks, "; "));
     }
     printVerdict(check(plan, site), out);
     if (defined && arguments.has("json"))

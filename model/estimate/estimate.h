@@ -5,6 +5,7 @@
 
 namespace meshplan {
 
+/// No if the estimate of any stage exceeds the GPU; Tight if only the top of its range does.
 enum class Fit : std::uint8_t { Yes, Tight, No };
 inline constexpr std::array<std::string_view, 3> fitNames{"yes", "tight", "no"};
 

@@ -41,8 +41,7 @@ Estimator::State Estimator::stateOf(const Plan& plan, const PerBlock& held) cons
     const double trainedExpert = held[Moe] * shard.trainedExpert[Moe];
     const double denseShare = plan.tp * plan.pp / double(plan.gpus());
     const double expertShare = double(plan.expertParallel()) / plan.gpus();
-    const bool muon = plan.recipe().muon;
-    const bool sharded = plan.distributedOptimizer || plan.fsdp || muon;
+    const bool sharded = plan.shardsOptimizer();
 
     State state;
     state.parameters = dense + expert;
@@ -58,8 +57,8 @@ Estimator::State Estimator::stateOf(const Plan& plan, const PerBlock& held) cons
         state.weights += matrices + expert;
     state.gradients = gradientBytes * (plan.fsdp ? state.ownedParameters : trainedDense + trainedExpert);
     // The precision-aware optimizer stores only the 16 bits that a BF16 weight lacks.
-    const double master = plan.precisionAwareOptimizer && !plan.quantizedWeights() ? 2 : 4;
-    state.optimizer = state.ownedParameters * (master + (muon || plan.adamMoments == Moments::Bf16 ? 4 : 8));
+    const double master = plan.usesPrecisionAwareAdam() && !plan.quantizedWeights() ? 2 : 4;
+    state.optimizer = state.ownedParameters * (master + (plan.recipe().muon || plan.keepsMomentsInBf16() ? 4 : 8));
     return state;
 }
 
@@ -73,13 +72,12 @@ void Estimator::countStage(const Plan& plan, const Split& split, int rank, Stage
     stage.bytes[size_t(Weights)] = state.weights;
     stage.bytes[size_t(Gradients)] = state.gradients;
     stage.bytes[size_t(Optimizer)] = state.optimizer;
-    const bool copiesGradients = !plan.gradReduceInFp32 && !plan.precisionAwareOptimizer && !plan.fsdp;
+    const bool copiesGradients = !plan.gradReduceInFp32 && !plan.usesPrecisionAwareAdam() && !plan.fsdp;
     m_optimizerWorkBytes = copiesGradients ? 4 * state.ownedParameters : 0;
-    if (plan.adamMoments == Moments::Bf16) // Adam widens them to FP32 for its step: the dense ones, then the experts'
+    if (plan.keepsMomentsInBf16()) // Adam widens them to FP32 for its step: the dense ones, then the experts'
         m_optimizerWorkBytes = 8 * std::max(state.ownedExperts, state.ownedParameters - state.ownedExperts);
     // Megatron records its graphs before Adam's moments exist, and PyTorch does not count a replay as allocated.
-    const bool recordsEarly =
-        plan.cudaGraphs && plan.graphImpl() == GraphImpl::Local && plan.adamMoments == Moments::Fp32;
+    const bool recordsEarly = plan.cudaGraphs && plan.graphImpl() == GraphImpl::Local && !plan.keepsMomentsInBf16();
     m_uncountedBytes = recordsEarly ? 8 * state.ownedParameters : 0;
 
     stage.forwardSeconds = contents.run.dot(m_time.forward);
@@ -130,12 +128,13 @@ void Estimator::countStage(const Plan& plan, const Split& split, int rank, Stage
 void Estimator::addActivations(const Plan& plan, const Split& split, int rank, StageEstimate& stage) const {
     using enum MemoryPart;
     const int microbatches = plan.microbatches();
-    const Schedule schedule(plan.pp, plan.vp, microbatches, rank,
-                            plan.a2aOverlap && plan.architecture().experts > 0 && rank < plan.pp - 1);
+    const bool last = rank == plan.pp - 1;
+    // The one measured run shows that an overlapped dispatch's extra forward pass adds nothing on the last stage.
+    const Schedule schedule =
+        last ? Schedule(plan.pp, plan.vp, microbatches, rank) : Schedule(plan, rank, microbatches);
     const double alive =
         m_chunkBytes.size() == 1 ? schedule.peakInFlight() * m_chunkBytes[0] : schedule.peak(m_chunkBytes);
     const double logits = split.stage(rank).run[Logits] * m_memory.kept[Logits];
-    const bool last = rank == plan.pp - 1;
     const double deferred =
         last && plan.pp > 1 ? std::min(plan.wgradDeferralLimit, microbatches - 1) * m_memory.deferredOutput : 0;
     // Each chunk in flight also holds the tensor that it received.
@@ -172,11 +171,6 @@ double Estimator::runtimeBytes(const Plan& plan) const {
            (plan.overlapsTp() ? overlapBuffers * m_shard->tokens * m_shard->hidden * (plan.isFp8() ? 1.5 : 2) : 0);
 }
 
-/// At best the allocator wastes nothing, because it frees its cache before it gives up.
-double Estimator::lowBytes(double allocated, double runtime) const {
-    return allocated * (1 - m_memoryError) + runtime / 2;
-}
-
 void Estimator::countMemory(const Plan& plan, const Split& split, bool untilOverflow) {
     using enum MemoryPart;
     Estimate& result = m_estimate;
@@ -193,16 +187,17 @@ void Estimator::countMemory(const Plan& plan, const Split& split, bool untilOver
         stage.bytes[size_t(Slack)] = m_hardware.slackBytes + m_hardware.slack * stage.allocatedBytes;
         stage.bytes[size_t(Runtime)] = runtime;
         stage.totalBytes = stage.allocatedBytes + stage.part(Slack) + runtime;
-        stage.lowBytes = lowBytes(stage.allocatedBytes, runtime);
+        // At best the allocator wastes nothing, because it frees its cache before it gives up.
+        stage.lowBytes = stage.allocatedBytes * (1 - m_memoryError) + runtime / 2;
         // The large temporaries of the older loss kernels, and the pools of pipelined graphs, may find no block to
         // reuse.
         const double unreusable = (plan.crossEntropy == CrossEntropy::Te ? 0 : stage.part(Loss)) +
                                   (plan.pp > 1 ? m_hardware.graphPoolBytes : 0);
         stage.highBytes = stage.totalBytes + m_memoryError * stage.allocatedBytes + unreusable;
         stage.allocatedBytes = std::max(stage.staticBytes, stage.allocatedBytes - m_uncountedBytes);
-        // The stage that decides the verdict: one that surely overflows, or else the one that may come closest.
+        // The stage that decides the verdict: one that overflows, or else the one that may come closest.
         const auto risk = [&](const StageEstimate& each) {
-            return std::pair(each.lowBytes > m_hardware.capacityBytes, each.highBytes);
+            return std::pair(each.totalBytes > m_hardware.capacityBytes, each.highBytes);
         };
         if (risk(stage) > risk(result.fullest()))
             result.fullestStage = rank;
@@ -211,9 +206,10 @@ void Estimator::countMemory(const Plan& plan, const Split& split, bool untilOver
     }
     result.capacityBytes = m_hardware.capacityBytes;
     const StageEstimate& fullest = result.fullest();
-    result.fit = fullest.highBytes <= result.capacityBytes  ? Fit::Yes
-                 : fullest.lowBytes <= result.capacityBytes ? Fit::Tight
-                                                            : Fit::No;
+    if (fullest.totalBytes > result.capacityBytes)
+        result.fit = Fit::No;
+    else
+        result.fit = fullest.highBytes > result.capacityBytes ? Fit::Tight : Fit::Yes;
 }
 
 const Estimate& Estimator::finish(const Plan& plan, const Split& split) {
@@ -232,12 +228,13 @@ const Estimate* Estimator::finishIfFitting(const Plan& plan, const Split& split)
 
 bool Estimator::overflowsAtRest(const Plan& plan) const {
     const State state = stateOf(plan, plan.model->decoderBlocks());
-    return lowBytes((state.weights + state.gradients + state.optimizer) / plan.pp, 0) > m_hardware.capacityBytes;
+    return (state.weights + state.gradients + state.optimizer) / plan.pp > m_hardware.capacityBytes;
 }
 
 bool Estimator::overflowsWithoutWorkspace() const {
     const StageEstimate& stage = m_estimate.fullest();
-    return stage.lowBytes - stage.part(MemoryPart::Workspace) > m_hardware.capacityBytes;
+    return stage.totalBytes - stage.part(MemoryPart::Slack) - stage.part(MemoryPart::Workspace) >
+           m_hardware.capacityBytes;
 }
 
 } // namespace meshplan

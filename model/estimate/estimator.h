@@ -17,7 +17,7 @@ public:
     void prepare(const Plan& plan);
     /// Walks the stages. The result lasts until the next call.
     const Estimate& finish(const Plan& plan, const Split& split);
-    /// The same, but null as soon as one stage surely overflows.
+    /// The same, but null as soon as one stage overflows.
     const Estimate* finishIfFitting(const Plan& plan, const Split& split);
 
     /// After prepare(): no split or recompute_layers makes the plan faster than this, at its pp and vp.
@@ -43,7 +43,6 @@ private:
     void addActivations(const Plan& plan, const Split& split, int rank, StageEstimate& stage) const;
     void timeStep(const Plan& plan, const Split& split);
     [[nodiscard]] double runtimeBytes(const Plan& plan) const;
-    [[nodiscard]] double lowBytes(double allocated, double runtime) const;
 
     const Site& m_site;
     Hardware m_hardware;

@@ -28,7 +28,7 @@ Timeline playSchedule(const Plan& plan, const Site& site, int mostPasses) {
         progress = false;
         for (int turn = 0; turn < 2 * plan.pp; ++turn) { // down the pipeline, then up
             const int rank = turn < plan.pp ? turn : 2 * plan.pp - 1 - turn;
-            const Schedule schedule(plan.pp, plan.vp, timeline.microbatches, rank);
+            const Schedule schedule(plan, rank, timeline.microbatches);
             auto& spans = timeline.stages[rank];
             while (std::ssize(spans) < 2 * schedule.forwards()) {
                 const Pass pass = schedule.pass(std::ssize(spans));

@@ -18,6 +18,11 @@ public:
         const long long lead = vp == 1 ? pp - rank - 1 : 2 * (pp - rank - 1) + (vp - 1) * pp;
         m_warmup = int(std::min(lead + (overlapsDispatch ? 1 : 0), forwards()));
     }
+    /// A rank of the plan, in a step of this many microbatches. Megatron overlaps the dispatch with one more forward
+    /// pass in the warm-up of an interleaved pipeline.
+    Schedule(const Plan& plan, int rank, int microbatches)
+        : Schedule(plan.pp, plan.vp, microbatches, rank,
+                   plan.a2aOverlap && plan.architecture().experts > 0 && plan.vp > 1) {}
 
     [[nodiscard]] long long forwards() const { return 1LL * m_microbatches * m_vp; }
     /// Forward passes before the first backward pass but one.

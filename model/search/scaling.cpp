@@ -20,9 +20,6 @@ SearchResult searchScaling(const Plan& plan, const Site& site, const SearchOptio
         curve.estimated += result.estimated;
         if (curve.best.empty() && curve.obstacle.empty())
             curve.obstacle = result.obstacle;
-        // A tight layout whose best guess overflows would make the fewest GPUs look too few.
-        std::erase_if(result.best,
-                      [](const Candidate& found) { return found.peakBytes > found.plan.gpu->memoryGib * gib; });
         std::ranges::move(result.best, std::back_inserter(curve.best));
         return !result.best.empty();
     };

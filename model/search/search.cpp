@@ -186,7 +186,8 @@ private:
             if (most == cut.deepestChunk && estimator(0).overflowsWithoutWorkspace())
                 return;
             // The last layer brings workspace of its own, so the fewest that fit are sought among the others.
-            const Fit wanted = full == Fit::Yes ? Fit::Yes : Fit::Tight;
+            const bool canBeSafe = full == Fit::Yes || attempt(cut, 0, most - 1) == Fit::Yes;
+            const Fit wanted = canBeSafe ? Fit::Yes : Fit::Tight;
             for (int low = least + 1, high = most - 1; low <= high;) {
                 const int middle = (low + high) / 2;
                 if (attempt(cut, 0, middle) <= wanted)
@@ -275,8 +276,10 @@ std::string describeExtras(const Plan& plan) {
 SearchResult search(const Plan& plan, const Site& site, const SearchOptions& options) {
     const Space space(plan, options.pins);
     const auto beyondLayouts = [&](Findings& findings) {
-        checkJob(space.start, findings);
-        checkSite(space.start, site, findings);
+        Plan start = space.start;
+        start.givenRelease.reset(); // any release can be searched, whether or not a job can be written for it
+        checkJob(start, findings);
+        checkSite(start, site, findings);
     };
     if (const std::optional<Issue> obstacle = options.despiteObstacle ? std::nullopt : firstError(beyondLayouts))
         return {.obstacle = obstacle->message};

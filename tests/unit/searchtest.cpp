@@ -52,8 +52,9 @@ private slots:
                 QCOMPARE(estimator.finishIfFitting(plan, split) == nullptr, whole.fit == Fit::No);
                 const StageEstimate& first = whole.stages.front();
                 if (lastSetsBytes == 0)
-                    lastSetsBytes = first.lowBytes - first.part(MemoryPart::Workspace);
-                QCOMPARE_LE(lastSetsBytes, first.lowBytes);
+                    lastSetsBytes =
+                        first.totalBytes - first.part(MemoryPart::Slack) - first.part(MemoryPart::Workspace);
+                QCOMPARE_LE(lastSetsBytes, first.totalBytes);
             }
         }
     }
@@ -126,9 +127,7 @@ private slots:
     void findsTheFewestGpus() {
         const SearchResult curve = searchScaling(llama(), {}, {});
         QVERIFY(curve.best.size() > 3);
-        for (const Candidate& fewer :
-             search(changed(llama(), {{"gpus", curve.best.front().plan.gpus() - 8}}), {}, {.top = 1}).best)
-            QCOMPARE_GT(fewer.peakBytes / gib, fewer.plan.gpu->memoryGib);
+        QVERIFY(search(changed(llama(), {{"gpus", curve.best.front().plan.gpus() - 8}}), {}, {.top = 1}).best.empty());
         QCOMPARE_LT(curve.best[2].stepSeconds, curve.best[0].stepSeconds);
     }
 
