@@ -63,6 +63,7 @@ void VerdictStrip::showVerdict() {
         m_tiles[i].detail->setText(qs(texts[i].second));
         m_tiles[i].detail->setToolTip(qs(texts[i].second));
     }
+    m_tiles[0].figure->setToolTip(verdict.ifStarting() != nullptr ? qs(describeOdds(*verdict.estimate)) : QString());
     setTextColor(m_tiles[0].figure, fitColor(fit));
 }
 

@@ -13,6 +13,7 @@ void runCheck(const Arguments& arguments, Output& out) {
     const auto known = [](bool is, int value) { return is ? Json(value) : Json(); };
     out.json = {{"plan", completeForm(plan)},
                 {"note", note},
+                {"odds", verdict.estimate ? Json(describeOdds(*verdict.estimate)) : Json()},
                 {"nodes", plan.nodes()},
                 {"dp", known(replicas, plan.dp())},
                 {"expert_dp", known(plan.gpus() % plan.expertParallel() == 0, plan.expertDp())},

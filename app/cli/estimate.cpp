@@ -44,6 +44,7 @@ void runEstimate(const Arguments& arguments, Output& out) {
                          {"gpu_hours", rate.gpuHours},
                          {"cost", rate.cost ? Json(*rate.cost) : Json()},
                          {"capacity_gib", e.capacityBytes / gib},
+                         {"odds", describeOdds(e)},
                          {"unmeasured", unmeasuredFeatures(plan)},
                          {"calibration", factor == site.timeFactors.end() ? Json() : Json(factor->second)}});
         out.line("{} ({} parameters) on {} {}\n{}", plan.model->name(), abbreviated(plan.model->parameters()),
@@ -62,6 +63,8 @@ void runEstimate(const Arguments& arguments, Output& out) {
         }
     }
     printVerdict(verdict, out);
+    if (verdict.validButForRelease && !verdict.overflows())
+        out.status = Fine;
 }
 
 } // namespace meshplan::cli

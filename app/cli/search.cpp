@@ -28,11 +28,14 @@ void runSearch(const Arguments& arguments, Output& out) {
     for (const Candidate& candidate : result.best) {
         const Plan& p = candidate.plan;
         const Throughput rate = throughput(p, site, candidate.stepSeconds);
+        const Json training = trainingChanges(plan, p);
+        const std::string extras =
+            describeExtras(p) + (training.empty() ? "" : " (makes " + describeChanges(training) + ")");
         out.line("{:5} {:3} {:3} {:3} {:3} {:3} {:3} {:3} {:>10} {:6.1f}  {:5} {:8.3g} {:>10}  {}", p.gpus(), p.tp,
                  p.pp, p.vp, p.cp, p.ep, p.etp(), p.microBatch, grouped(candidate.tokensPerGpuSecond),
-                 candidate.peakBytes / gib, fitNames[size_t(candidate.fit)], rate.days, grouped(rate.gpuHours),
-                 describeExtras(p));
+                 candidate.peakBytes / gib, fitNames[size_t(candidate.fit)], rate.days, grouped(rate.gpuHours), extras);
         out.json["results"].push_back({{"plan", statedForm(p)},
+                                       {"training_changes", training},
                                        {"fits", fitNames[size_t(candidate.fit)]},
                                        {"tokens_per_s_per_gpu", candidate.tokensPerGpuSecond},
                                        {"peak_total_gib", candidate.peakBytes / gib},

@@ -2,6 +2,7 @@
 
 #include "model/base/numbers.h"
 #include "model/catalog/catalog.h"
+#include "model/plan/blend.h"
 #include "model/plan/planfile.h"
 #include "model/rules/rules.h"
 
@@ -15,13 +16,12 @@ namespace {
 constexpr size_t mostNumbers = 40;
 
 /// Changing what is trained costs most, then what it runs on; how it is laid out costs least.
-double costOfKey(std::string_view key) {
-    const auto among = [&](std::string_view keys) { return contains(keys, fmt::format(" {} ", key)); };
-    if (among(" model task "))
-        return 20;
-    if (among(" global_batch seq_len steps data "))
-        return 10;
-    return among(" gpus gpu precision target ") ? 5 : 1;
+double costOfKey(const Field& field) {
+    if (field.key == "model" || field.key == "task")
+        return 2 * costOfChangingTraining;
+    if (field.key == "global_batch" || field.key == "seq_len" || field.key == "steps" || field.key == "data")
+        return costOfChangingTraining;
+    return field.role == Role::Setup && field.key != "gpus_per_node" ? 5 : 1;
 }
 
 std::set<long long> numbersFor(const Plan& plan, const Site& site, std::string_view key, long long current) {
@@ -43,6 +43,8 @@ std::set<long long> numbersFor(const Plan& plan, const Site& site, std::string_v
         addMultiples(round * plan.pp, 1);
     } else if (key == "steps") {
         numbers.insert(std::llround(plan.stepsForBudget()));
+    } else if (key == "chain" && plan.stepsPerJob) {
+        numbers.insert((plan.steps - plan.startStep + *plan.stepsPerJob - 1LL) / *plan.stepsPerJob);
     } else if (key == "seq_len") {
         addMultiples(16LL * plan.cp * plan.tp, 1);
     } else if (key == "gpus" && std::max(plan.modelParallel(), plan.expertParallel()) <= maxGpus) {
@@ -77,6 +79,19 @@ std::vector<Json> otherModels(const Plan& plan) {
     return values;
 }
 
+/// Each seed once, and in place of 0 the lowest that is free.
+Strings repairedSeeds(const Strings& seeds) {
+    std::set<std::string> taken(seeds.begin(), seeds.end());
+    int lowestFree = 1;
+    while (taken.contains(std::to_string(lowestFree)))
+        ++lowestFree;
+    Strings repaired;
+    for (const std::string& seed : seeds)
+        if (taken.erase(seed) > 0)
+            repaired.push_back(seed == "0" ? std::to_string(lowestFree) : seed);
+    return repaired;
+}
+
 /// Values of a field that is not a number.
 std::vector<Json> otherValues(const Plan& plan, const Site& site, const Field& field) {
     const Json current = planTable().effective(plan, field.key);
@@ -87,13 +102,20 @@ std::vector<Json> otherValues(const Plan& plan, const Site& site, const Field& f
         for (const Gpu& gpu : catalog().gpus())
             if (site.profile.gpu.empty() || lowered(site.profile.gpu) == gpu.id)
                 values.emplace_back(gpu.id);
+    } else if (field.key == "release") {
+        values.emplace_back(plan.targetRelease());
+    } else if (field.key == "seeds") {
+        values.emplace_back(repairedSeeds(plan.seeds));
+    } else if (field.key == "data" || field.key == "validation_data") {
+        for (const Strings& blend : repairedBlends(field.key == "data" ? plan.givenData : plan.validationData))
+            values.push_back(blend.size() == 1 && field.key == "data" ? Json(blend.front()) : Json(blend));
     } else if (field.kind == Kind::Flag) {
         values.emplace_back(current != true);
     } else if (field.kind == Kind::Choice) {
         values.assign(field.choices.begin(), field.choices.end());
         if (field.key == "precision" && plan.precision != Precision::Bf16) // stay in FP8 if any recipe of it works
             values.insert(values.begin(), "fp8-cs");
-    } else if (field.kind == Kind::List && current.is_array() && current.size() > 1) {
+    } else if (field.kind == Kind::List && !field.choices.empty() && current.size() > 1) {
         for (size_t i = 0; i < current.size(); ++i) {
             values.push_back(current);
             values.back().erase(i);
@@ -103,11 +125,21 @@ std::vector<Json> otherValues(const Plan& plan, const Site& site, const Field& f
     return values;
 }
 
+/// Whether going back to the default is a further thing to try.
+bool mayUnset(const Field& field, const Plan& plan) {
+    if (field.role == Role::Files) // mock and squad are nobody's data
+        return field.key == "data" && plan.isBenchmark();
+    if (field.key == "etp")
+        return true;
+    const bool allValuesTried = (field.kind == Kind::Flag || field.kind == Kind::Choice) && field.absent.empty();
+    return !isMainField(field) && !allValuesTried && field.key != "release";
+}
+
 } // namespace
 
 std::vector<Change> alternatives(const Plan& plan, const Site& site, std::string_view key) {
     const Field& field = planTable().at(key);
-    const double cost = costOfKey(key);
+    const double cost = costOfKey(field);
     std::vector<Change> changes;
     const auto offer = [&](const Json& value, double distance) {
         changes.push_back({Json::object({{std::string(key), value}}), cost + distance});
@@ -133,9 +165,9 @@ std::vector<Change> alternatives(const Plan& plan, const Site& site, std::string
             }
         }
     }
-    const bool alreadyOffered =
-        isMainField(field) || ((field.kind == Kind::Flag || field.kind == Kind::Choice) && field.absent.empty());
-    if ((!alreadyOffered || key == "etp") && field.get(&plan) != planTable().defaultOf(field))
+    if (key == "global_batch" && !plan.givenGlobalBatch && double(plan.globalBatch()) <= field.high)
+        offer(plan.globalBatch(), 0);
+    if (mayUnset(field, plan) && field.get(&plan) != planTable().defaultOf(field))
         offer(planTable().defaultOf(field), field.kind == Kind::Flag ? -0.001 : 0.2);
     std::ranges::stable_sort(changes, {}, &Change::cost);
     return changes;

@@ -10,7 +10,9 @@ struct Change {
     double cost = 0;
 };
 
-/// Other values worth trying for `key`, the least disturbing first.
+inline constexpr double costOfChangingTraining = 10;
+
+/// Other values worth trying for `key`, the least disturbing first. None drops the user's data or checkpoints.
 std::vector<Change> alternatives(const Plan& plan, const Site& site, std::string_view key);
 
 struct SizeChoice {

@@ -1,6 +1,8 @@
 #include "model/advise/check.h"
 
+#include "model/advise/duration.h"
 #include "model/advise/fixes.h"
+#include "model/rules/release.h"
 #include "model/rules/rules.h"
 
 #include <fmt/ranges.h>
@@ -12,10 +14,10 @@ constexpr std::string_view memoryRule = "memory";
 
 void addMemoryIssues(const Plan& plan, const Estimate& estimate, std::vector<Issue>& issues) {
     const StageEstimate& stage = estimate.fullest();
-    const std::string needs =
-        fmt::format("{} needs about {:.1f} GiB ({:.1f} to {:.1f}), and the {} has {:.1f}.",
-                    plan.pp > 1 ? fmt::format("Stage {}", estimate.fullestStage) : "Each GPU", stage.totalBytes / gib,
-                    stage.lowBytes / gib, stage.highBytes / gib, plan.gpu->name, estimate.capacityBytes / gib);
+    const std::string needs = fmt::format("{} needs about {:.1f} GiB ({:.1f} to {:.1f}), and the {} has {:.1f}. {}",
+                                          plan.pp > 1 ? fmt::format("Stage {}", estimate.fullestStage) : "Each GPU",
+                                          stage.totalBytes / gib, stage.lowBytes / gib, stage.highBytes / gib,
+                                          plan.gpu->name, estimate.capacityBytes / gib, describeOdds(estimate));
     if (estimate.fit == Fit::No)
         issues.push_back({memoryRule, Severity::Error, {"recompute_layers", "micro_batch", "tp", "pp"}, needs});
     if (estimate.fit == Fit::Tight)
@@ -31,13 +33,31 @@ void addMemoryIssues(const Plan& plan, const Estimate& estimate, std::vector<Iss
                                       std::max(0.0, estimate.capacityBytes - stage.totalBytes) / gib)});
 }
 
+/// A long blend can have the same fault in every entry. The first few show it.
+std::vector<Issue> withoutRepeats(std::vector<Issue> issues) {
+    constexpr long mostOfOneProblem = 8;
+    std::vector<Issue> kept;
+    for (Issue& issue : issues) {
+        const auto isAlike = [&](const Issue& other) { return sameProblem(issue, other); };
+        const auto isSame = [&](const Issue& other) { return isAlike(other) && issue.message == other.message; };
+        if (std::ranges::count_if(kept, isAlike) < mostOfOneProblem && std::ranges::none_of(kept, isSame))
+            kept.push_back(std::move(issue));
+    }
+    return kept;
+}
+
 } // namespace
 
 Verdict check(const Plan& plan, const Site& site) {
-    Verdict verdict{.estimate = estimate(plan, site), .issues = findIssues(plan, site)};
+    Verdict verdict{.estimate = estimate(plan, site), .issues = withoutRepeats(findIssues(plan, site))};
     verdict.valid = std::ranges::count(verdict.issues, Severity::Error, &Issue::severity) == 0;
-    if (const Estimate* figures = verdict.ifStarting()) {
-        addMemoryIssues(plan, *figures, verdict.issues);
+    verdict.validButForRelease = std::ranges::none_of(verdict.issues, [](const Issue& issue) {
+        return issue.severity == Severity::Error && issue.rule != releaseRule;
+    });
+    if (verdict.validButForRelease && verdict.estimate) {
+        addMemoryIssues(plan, *verdict.estimate, verdict.issues);
+        if (std::optional<Issue> tooLong = timeLimitIssue(plan, site, *verdict.estimate))
+            verdict.issues.push_back(std::move(*tooLong));
         if (const Strings features = unmeasuredFeatures(plan); !features.empty())
             verdict.issues.push_back(
                 {"unmeasured",
@@ -50,10 +70,27 @@ Verdict check(const Plan& plan, const Site& site) {
 }
 
 void addFixes(Verdict& verdict, const Plan& plan, const Site& site, const std::stop_token& stop) {
-    for (Issue& issue : verdict.issues)
-        if (!stop.stop_requested())
-            issue.fixes =
-                issue.rule == memoryRule ? memoryFixes(plan, site, stop) : fixesFor(plan, site, verdict.issues, issue);
+    for (Issue& issue : verdict.issues) {
+        if (stop.stop_requested())
+            return;
+        if (issue.rule == memoryRule)
+            issue.fixes = memoryFixes(plan, site, stop);
+        else if (issue.rule == timeLimitRule)
+            issue.fixes = timeLimitFixes(plan, site, verdict.estimate.value());
+        else
+            issue.fixes = fixesFor(plan, site, verdict.issues, issue);
+    }
+}
+
+std::string describeOdds(const Estimate& estimate) {
+    if (estimate.fit == Fit::Yes)
+        return "It is very likely to fit.";
+    if (estimate.fit == Fit::Tight)
+        return "It is more likely to fit than not, but may run out of memory.";
+    const auto surelyOverflows = [&](const StageEstimate& stage) { return stage.lowBytes > estimate.capacityBytes; };
+    if (std::ranges::any_of(estimate.stages, surelyOverflows))
+        return "It is almost certain to run out of memory.";
+    return "It is more likely to run out of memory than to fit.";
 }
 
 std::string describeSpending(const Throughput& rate) {

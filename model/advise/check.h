@@ -9,7 +9,8 @@ namespace meshplan {
 
 /// The whole answer for a plan: will it start, will it fit, how fast.
 struct Verdict {
-    bool valid = false; ///< the target would start it, memory aside
+    bool valid = false;              ///< the target would start it, memory aside
+    bool validButForRelease = false; ///< or would on its own release, so the figures hold
     std::optional<Estimate> estimate;
     std::vector<Issue> issues;
 
@@ -25,6 +26,8 @@ void addFixes(Verdict& verdict, const Plan& plan, const Site& site, const std::s
 
 /// "Fits: 63.1 of 79.2 GiB" and the like.
 std::string describeFit(const Estimate& estimate);
+/// A sentence on how likely the job is to run out of memory.
+std::string describeOdds(const Estimate& estimate);
 /// "1 T tokens, 15,053 GPU-hours" and the like, with the cost if there is a price.
 std::string describeSpending(const Throughput& rate);
 

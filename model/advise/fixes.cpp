@@ -17,12 +17,16 @@ struct Attempt {
     std::string_view key; ///< the one it started with
 };
 
-bool sameProblem(const Issue& a, const Issue& b) {
-    return a.rule == b.rule && a.fields == b.fields;
-}
-
 bool among(const std::vector<Issue>& issues, const Issue& wanted) {
     return std::ranges::any_of(issues, [&](const Issue& issue) { return sameProblem(issue, wanted); });
+}
+
+/// What `set` changes about the training through the keys that follow it.
+Json sideEffects(const Plan& plan, const Json& set) {
+    Json effects = trainingChanges(plan, changed(plan, set));
+    for (const auto& entry : set.items())
+        effects.erase(entry.key());
+    return effects;
 }
 
 class Mender {
@@ -40,9 +44,13 @@ public:
                 ofKey = longerWays(key, 4);
             if (ofKey.empty() && m_issue.severity == Severity::Error) // whatever it disturbs
                 ofKey = longerWays(key, 100);
-            for (Attempt& attempt : ofKey)
-                attempt.change.cost +=
-                    0.03 * double(position) + (overflows(changed(m_plan, attempt.change.set)) ? 0.4 : 0);
+            for (Attempt& attempt : ofKey) {
+                keepBatch(attempt);
+                const Json& set = attempt.change.set;
+                attempt.change.cost += 0.03 * double(position) + (overflows(changed(m_plan, set)) ? 0.4 : 0);
+                if (hasUnwantedSideEffect(set))
+                    attempt.change.cost += costOfChangingTraining;
+            }
             sort(ofKey);
             ofKey.resize(std::min<size_t>(ofKey.size(), position == 0 || key == "global_batch" ? 2 : 1));
             found.insert(found.end(), ofKey.begin(), ofKey.end());
@@ -62,6 +70,25 @@ private:
         return figures && figures->fit == Fit::No;
     }
 
+    /// An absent global batch follows dp and the micro batch. This states the old one wherever that works too.
+    void keepBatch(Attempt& attempt) const {
+        if (!sideEffects(m_plan, attempt.change.set).contains("global_batch") ||
+            double(m_plan.globalBatch()) > planTable().at("global_batch").high)
+            return;
+        Json pinned = attempt.change.set;
+        pinned["global_batch"] = m_plan.globalBatch();
+        const Plan next = changed(m_plan, pinned);
+        if (countErrors(next, m_site) <= attempt.errors && !obstacle(next))
+            attempt.change.set = pinned;
+    }
+
+    [[nodiscard]] bool hasUnwantedSideEffect(const Json& set) const {
+        Json effects = sideEffects(m_plan, set);
+        if (m_issue.rule == "packing-off") // there, turning packing on is the point
+            effects.erase("packed_sequences");
+        return !effects.empty();
+    }
+
     /// The error that `plan` has and must not have: ours, or one that the original lacked.
     [[nodiscard]] std::optional<Issue> obstacle(const Plan& plan) const {
         for (Issue& issue : findIssues(plan, m_site))
@@ -78,8 +105,8 @@ private:
         for (const Change& change : alternatives(m_plan, m_site, key)) {
             const Plan next = changed(m_plan, change.set);
             const int errors = countErrors(next, m_site);
-            if (errors > m_errorsAllowed || (mustFit && overflows(next)) ||
-                ((errors > 0 || m_errors == 0) && obstacle(next)))
+            const bool surelyMended = errors == 0 && m_issue.severity == Severity::Error;
+            if (errors > m_errorsAllowed || (mustFit && overflows(next)) || (!surelyMended && obstacle(next)))
                 continue;
             found.push_back({change, errors, key});
             if ((errors == 0 && ++clean == 4) || found.size() == 8)
@@ -149,19 +176,28 @@ std::string labelFor(const Plan& plan, const Json& set) {
         if (shown.contains("moe_layer_freq"))
             shown["moe_layer_freq"] = "for every layer";
     }
-    return "Use " + describeChanges(shown);
+    const Json effects = sideEffects(plan, set);
+    return "Use " + describeChanges(shown) + (effects.empty() ? "" : ", which makes " + describeChanges(effects));
 }
 
 } // namespace
 
+bool sameProblem(const Issue& a, const Issue& b) {
+    return a.rule == b.rule && a.fields == b.fields;
+}
+
 std::vector<Fix> fixesFor(const Plan& plan, const Site& site, const std::vector<Issue>& issues, const Issue& issue) {
     std::vector<Fix> fixes;
     for (const Attempt& attempt : Mender(plan, site, issues, issue).attempts()) {
-        const Json& set = attempt.change.set;
+        Json set = attempt.change.set;
+        const std::string label = labelFor(plan, set);
+        if (const Json batch = sideEffects(plan, set).value("global_batch", Json());
+            batch.is_number() && batch <= planTable().at("global_batch").high)
+            set["global_batch"] = batch; // so that a script that reads only the keys sees it too
         const auto same = [&](const Fix& fix) { return nlohmann::json(fix.set) == nlohmann::json(set); };
         // The nearest batches are always offered, though never before what leaves the training alone.
         if ((fixes.size() < mostFixes || attempt.key == "global_batch") && std::ranges::none_of(fixes, same))
-            fixes.push_back({labelFor(plan, set), set});
+            fixes.push_back({label, set});
     }
     return fixes;
 }

@@ -14,13 +14,33 @@ Pins sizesOf(const Plan& plan) {
     return pins;
 }
 
+double mostBytesOnAGpu(const Estimate& estimate) {
+    return std::ranges::max(estimate.stages, {}, &StageEstimate::totalBytes).totalBytes;
+}
+
+bool isRelief(const Candidate& candidate, const Estimate& now, const Site& site) {
+    return (candidate.fit == Fit::Yes || candidate.fit < now.fit) && candidate.peakBytes < now.fullest().totalBytes &&
+           mostBytesOnAGpu(estimate(candidate.plan, site).value()) < mostBytesOnAGpu(now);
+}
+
 } // namespace
 
 std::vector<Fix> memoryFixes(const Plan& plan, const Site& site, const std::stop_token& stop) {
+    const std::optional<Estimate> now = estimate(plan, site);
+    if (!now)
+        return {};
     std::vector<Candidate> found;
     const auto attempt = [&](const Plan& start, const Pins& pins) {
-        for (Candidate& candidate : search(start, site, {.top = 1, .pins = pins, .stop = stop}).best)
-            found.push_back(std::move(candidate));
+        // The best layout can be safe on more memory, if its range is narrower. Only then do the next ones matter.
+        for (const int top : {1, 16}) {
+            const std::vector<Candidate> best = search(start, site, {.top = top, .pins = pins, .stop = stop}).best;
+            const auto relief =
+                std::ranges::find_if(best, [&](const Candidate& each) { return isRelief(each, *now, site); });
+            if (relief != best.end())
+                found.push_back(*relief);
+            if (relief != best.end() || best.empty() || best.front().fit != Fit::Yes)
+                return;
+        }
     };
     const auto anySafe = [&] { return std::ranges::count(found, Fit::Yes, &Candidate::fit) > 0; };
     attempt(plan, {});
@@ -32,7 +52,7 @@ std::vector<Fix> memoryFixes(const Plan& plan, const Site& site, const std::stop
                                   {"moe_a2a_overlap", false},
                                   {"wgrad_deferral_limit", 0},
                                   {"cross_entropy", "te"},
-                                  {"distributed_optimizer", !plan.recipe().muon}});
+                                  {"distributed_optimizer", true}});
     plainer.givenGlobalBatch = int(std::min<long long>(plan.globalBatch(), 1 << 30));
     if (!anySafe())
         attempt(plainer, {});

@@ -1,6 +1,5 @@
 #include "model/advise/recommend.h"
 
-#include "model/advise/check.h"
 #include "model/advise/fixes.h"
 #include "model/base/errors.h"
 #include "model/plan/planfile.h"
@@ -29,6 +28,8 @@ Plan layered(const Plan& base, const Json& values) {
         following["tp_comm_overlap"] = false;
     if (plan.fsdp && !base.fsdp)
         following["wgrad_deferral_limit"] = 0;
+    if (plan.packedSequences() && plan.microBatch > 1)
+        following["micro_batch"] = 1;
     following.update(values);
     return changed(base, following);
 }
@@ -97,6 +98,56 @@ Plan withoutPreset(const Plan& wanted) {
             .tpCommOverlap = !routed && wanted.task != Task::Lora};
 }
 
+bool startsAndFits(const Plan& plan, const Site& site) {
+    const std::optional<Estimate> figures = estimate(plan, site);
+    return countLayoutErrors(plan) == 0 && figures && figures->fit != Fit::No;
+}
+
+bool choosesLayout(const Json& values) {
+    return std::ranges::any_of(planTable().fields(), [&](const Field& field) {
+        return field.role == Role::Layout && values.contains(field.key);
+    });
+}
+
+std::string describeShortcutsLeftOut(const Plan& preset, const Plan& plan, const Json& values) {
+    Json changes = withoutShortcuts(preset);
+    for (const auto& entry : values.items())
+        changes.erase(entry.key());
+    if (plan.isBenchmark() || changes.empty())
+        return "";
+    return fmt::format(" Your own data takes none of its benchmark shortcuts: {}.", describeChanges(changes));
+}
+
+/// The keys that carry over when another preset or a recommendation replaces the layout.
+Json intentOf(const Plan& plan) {
+    Json intent = Json::object();
+    const Json saved = savedForm(plan);
+    for (const Field& field : planTable().fields()) {
+        if (field.role == Role::Layout || field.role == Role::Setup)
+            continue;
+        // On own data an absent key counts too, or the preset would fill it.
+        if (!plan.isBenchmark() || (field.role != Role::Tuned && saved.contains(field.key)))
+            intent[std::string(field.key)] = field.get(&plan);
+    }
+    if (plan.isBenchmark())
+        return intent;
+    // These would follow the new layout.
+    intent.update({{"seq_len", plan.seqLen()}, {"global_batch", plan.globalBatch()}});
+    if (plan.fineTunesText())
+        intent["packed_sequences"] = plan.packedSequences();
+    return intent;
+}
+
+/// Finishes a recommendation that replaces `before`: its note names whatever else than the layout has changed.
+Recommendation replacing(const Plan& before, Recommendation found) {
+    Plan unstated = found.plan;
+    unstated.givenPackedSequences = before.givenPackedSequences;
+    if (unstated.packedSequences() == found.plan.packedSequences())
+        found.plan = unstated;
+    found.note = std::string(trimmed(describeChangesBeyondLayout(before, found.plan) + " " + found.note));
+    return found;
+}
+
 } // namespace
 
 Json withoutShortcuts(const Plan& plan) {
@@ -105,23 +156,13 @@ Json withoutShortcuts(const Plan& plan) {
         changes["moe_routing"] = "natural";
     if (!plan.gradReduceInFp32)
         changes["grad_reduce_in_fp32"] = true;
+    if (plan.adamMoments != Moments::Fp32)
+        changes["adam_moments"] = "fp32";
     // Graphs of whole MoE layers rest on the fixed shapes of dropped tokens.
     const bool needsFixedShapes = plan.model->has(Moe) && (plan.graphScope.empty() || plan.graphScope.has(Module::Moe));
     if (plan.graphsWholeIteration() || (plan.cudaGraphs && needsFixedShapes))
         changes.update({{"cuda_graphs", false}, {"cuda_graph_scope", nullptr}, {"cuda_graph_impl", nullptr}});
     return changes;
-}
-
-Json intentOf(const Plan& plan) {
-    Json intent = Json::object();
-    const Json saved = savedForm(plan);
-    for (const Field& field : planTable().fields())
-        if (saved.contains(field.key) &&
-            (contains("Data,Training,Checkpoints and chains,Names and logs", field.group) || field.key == "steps"))
-            intent[std::string(field.key)] = field.get(&plan);
-    if (!plan.isBenchmark()) // these two change what the model learns
-        intent.update({{"seq_len", plan.seqLen()}, {"global_batch", plan.globalBatch()}});
-    return intent;
 }
 
 Recommendation recommendInstead(const Plan& plan, const Site& site, const std::stop_token& stop) {
@@ -134,18 +175,31 @@ Recommendation recommendInstead(const Plan& plan, const Site& site, const std::s
         values["gpus_per_node"] = plan.gpusPerNode();
     values["gpus"] = plan.gpus();
     Recommendation same = recommend(values, site, stop);
-    if (same.exact || (countLayoutErrors(same.plan) == 0 && !check(same.plan, site).overflows()))
-        return same;
+    if (same.exact || startsAndFits(same.plan, site))
+        return replacing(plan, same);
     values.erase("gpus");
     Recommendation more = recommend(values, site, stop);
     if (more.plan.gpus() != plan.gpus())
         more.note = fmt::format("Nothing fits on {}, so this takes {}. {}", counted(plan.gpus(), "GPU"),
                                 more.plan.gpus(), more.note);
-    return more;
+    return replacing(plan, more);
 }
 
 Plan applyPreset(const Preset& preset, const Json& values) {
     return layered(preset.plan(), values);
+}
+
+Recommendation switchToPreset(const Plan& plan, const Preset& preset) {
+    Json kept = intentOf(plan);
+    if (preset.task != plan.task) {
+        for (const char* key : {"packed_sequences", "lora_rank", "lora_alpha", "lora_targets"})
+            kept.erase(key);
+        if (plan.isBenchmark()) // each task has its own stock data
+            kept.erase("data");
+    }
+    if (preset.target != plan.target)
+        kept.erase("release");
+    return replacing(plan, {.plan = applyPreset(preset, kept), .preset = &preset, .exact = true, .note = preset.note});
 }
 
 Recommendation recommend(const Json& values, const Site& site, const std::stop_token& stop) {
@@ -167,10 +221,16 @@ Recommendation recommend(const Json& values, const Site& site, const std::stop_t
     result.plan = layered(preset != nullptr ? preset->plan() : withoutPreset(wanted), fixed);
     const std::string origin =
         preset != nullptr ? fmt::format("preset for {} on {} ({})", preset->model, preset->gpu, preset->label()) : "";
-    if (result.exact) {
-        result.note = fmt::format("From the {}. {}", origin, preset->note);
+    // Without its shortcuts, or with the user's batch, a preset may no longer work. A layout that was asked for stays.
+    const bool outgrown =
+        result.exact && !result.plan.isBenchmark() && !choosesLayout(values) && !startsAndFits(result.plan, site);
+    const std::string shortcuts =
+        preset != nullptr ? describeShortcutsLeftOut(preset->plan(), result.plan, values) : "";
+    if (result.exact && !outgrown) {
+        result.note = fmt::format("From the {}.{} {}", origin, shortcuts, preset->note);
         return result;
     }
+    result.exact = false;
     if (!values.contains("tp_comm_overlap") && preset == nullptr)
         result.plan.tpCommOverlap = withoutPreset(wanted).tpCommOverlap;
     result.plan = adapted(result.plan, site, fixed);
@@ -182,9 +242,9 @@ Recommendation recommend(const Json& values, const Site& site, const std::stop_t
     if (result.plan.pp == 1 && !values.contains("wgrad_deferral_limit"))
         result.plan.wgradDeferralLimit = 0;
     result.note =
-        fmt::format("No preset matches. {}{}.",
+        fmt::format("{} {}{}.{}", outgrown ? "The preset would not start or fit as it is." : "No preset matches.",
                     best ? "This is the best layout that the search found" : "No layout that keeps your values fits",
-                    preset != nullptr ? fmt::format(", starting from the nearest {}", origin) : "");
+                    preset != nullptr ? fmt::format(", starting from the nearest {}", origin) : "", shortcuts);
     return result;
 }
 

@@ -15,15 +15,14 @@ struct Recommendation {
 };
 
 /// A whole plan for `values`, which need a model and a GPU: the recommended preset with the values on top. Where no
-/// preset matches, a search starts from the nearest one and keeps the values.
+/// preset matches, or own data outgrows it, a search starts from the nearest one and keeps the values.
 Recommendation recommend(const Json& values, const Site& site = {}, const std::stop_token& stop = {});
 
-/// The same for what `plan` trains, and on its GPUs unless nothing fits on them.
-Recommendation recommendInstead(const Plan& plan, const Site& site, const std::stop_token& stop = {});
+// These two replace a plan's layout and keep what it trains. The note names each further change.
 
-/// The keys of a plan that say what is trained, on what and where it is logged, as against how it is laid out. They
-/// carry over when the user picks another preset.
-Json intentOf(const Plan& plan);
+/// On the plan's GPUs, unless nothing fits on them.
+Recommendation recommendInstead(const Plan& plan, const Site& site, const std::stop_token& stop = {});
+Recommendation switchToPreset(const Plan& plan, const Preset& preset);
 
 /// The changes that take a benchmark's shortcuts out of a plan.
 Json withoutShortcuts(const Plan& plan);

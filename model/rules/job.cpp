@@ -1,5 +1,7 @@
 // What the generated job needs: a recipe, data, a tokenizer, and settings that take effect.
+#include "model/plan/blend.h"
 #include "model/plan/fields.h"
+#include "model/rules/release.h"
 #include "model/rules/rules.h"
 
 #include <cmath>
@@ -7,6 +9,25 @@
 
 namespace meshplan {
 namespace {
+
+void checkBlend(const Strings& blend, const char* key, bool holdsPrefixes, Findings& f) {
+    const auto weights =
+        std::ranges::count_if(blend, [](const std::string& item) { return toNumber<double>(item).has_value(); });
+    bool paired = blend.size() == size_t(2 * weights);
+    for (size_t i = 0; paired && i < blend.size(); i += 2)
+        paired = toNumber<double>(blend[i]).value_or(0) > 0;
+    f.errorIf(weights > 0 && !paired, "data-weights", {key},
+              "Give a positive weight before every prefix, or before none.");
+    const auto file = std::ranges::find_if(blend, isIndexedFile);
+    if (holdsPrefixes && file != blend.end())
+        f.errorIf(true, "data-prefix", {key},
+                  "{} takes the prefix that a .bin and an .idx file share, so leave the ending off '{}'.", key, *file);
+    const auto joined = std::ranges::find_if(
+        blend, [](const std::string& item) { return contains(item, " /") || contains(item, ",/"); });
+    if (joined != blend.end())
+        f.warnIf(true, "data-one-path", {key}, "'{}' is read as one path. If it is several, write them as a list.",
+                 *joined);
+}
 
 void checkData(const Plan& p, Findings& f) {
     const Architecture& a = p.architecture();
@@ -22,15 +43,10 @@ void checkData(const Plan& p, Findings& f) {
               "recipe_lines.");
     f.errorIf(!pretrain && p.givenData.size() > 1, "data-for-task", {"data"},
               "Fine-tuning reads one folder, but data lists {} entries.", p.givenData.size());
-    for (const Strings* blend : {&p.givenData, &p.validationData}) {
-        const auto weights =
-            std::ranges::count_if(*blend, [](const std::string& item) { return toNumber<double>(item).has_value(); });
-        bool paired = blend->size() == size_t(2 * weights);
-        for (size_t i = 0; paired && i < blend->size(); i += 2)
-            paired = toNumber<double>((*blend)[i]).value_or(0) > 0;
-        f.errorIf(weights > 0 && !paired, "data-weights", {blend == &p.givenData ? "data" : "validation_data"},
-                  "Give a positive weight before every prefix, or before none.");
-    }
+    checkBlend(p.givenData, "data", pretrain, f);
+    checkBlend(p.validationData, "validation_data", pretrain, f);
+    f.errorIf(matches(p.dataSplit, R"(\A0+,)"), "data-split", {"data_split"},
+              "The split {} leaves no data to train on; its first share must be above 0.", p.dataSplit);
     f.errorIf(tokenizer == "none" && p.fineTunesText() && p.data() != "mock", "tokenizer-needed", {"tokenizer"},
               "Fine-tuning data is text, so it needs a real tokenizer.");
     f.warnIf(!p.givenPackedSequences && p.microBatch > 1 && p.packsByDefault(), "packing-off",
@@ -48,16 +64,23 @@ void checkRealTraining(const Plan& p, Findings& f) {
              "token-drop throws away your tokens that overflow an expert.");
     f.warnIf(!p.gradReduceInFp32, "benchmark-shortcut", {"grad_reduce_in_fp32"},
              "Summing gradients in BF16 loses small updates in real training.");
+    f.warnIf(p.keepsMomentsInBf16(), "benchmark-shortcut", {"adam_moments"},
+             "Keeping Adam's moments in BF16 rounds the optimizer's state, which can change what the model learns.");
+    f.warnIf(!p.givenGlobalBatch, "default-batch", {"global_batch"},
+             "The plan gives no global_batch, so a step trains on {}, one microbatch for each replica, and that "
+             "changes with the layout.",
+             counted(p.globalBatch(), "sample"));
     f.warnIf(p.graphsWholeIteration(), "benchmark-shortcut", {"cuda_graphs", "cuda_graph_scope"},
              "Whole-iteration graphs turn off the NaN check.");
-    f.errorIf(p.quantizedWeights() && !p.distributedOptimizer && !p.fsdp && p.task != Task::Lora,
+    f.errorIf(p.quantizedWeights() && !p.shardsOptimizer() && p.task != Task::Lora,
               "quantized-weights-need-distributed", {"distributed_optimizer", "quantized_weights"},
               "Only the distributed optimizer keeps master copies of quantized weights.");
     f.errorIf(p.startStep >= p.steps, "start-step", {"start_step", "steps"},
               "The run starts at step {}, but ends at step {}.", p.startStep, p.steps);
     const long long reach = p.startStep + 1LL * p.chain * p.stepsPerJob.value_or(p.steps);
     f.warnIf(reach < p.steps && !p.mlperf, "chain-too-short", {"steps_per_job", "chain"},
-             "The chain reaches step {} of {}; submit it again with the same checkpoint_dir to go on.", reach, p.steps);
+             "The chain reaches step {} of {}; when it has ended, 'meshplan-cli resume RUN' continues the run.", reach,
+             p.steps);
     f.warnIf(std::abs(p.stepsForBudget() - p.steps) > std::max(1.0, 0.01 * p.steps), "budget-and-steps",
              {"steps", "token_budget"}, "The token budget takes {:.0f} steps, but the job stops after {}.",
              p.stepsForBudget(), p.steps);
@@ -72,6 +95,17 @@ void checkTarget(const Plan& p, Findings& f) {
               "MLPerf logging is written for NeMo 2 pre-training only.");
     f.errorIf(p.nsys && p.profileEnd < p.profileStart, "profile-steps", {"profile_end_step", "profile_start_step"},
               "Profiling is to end at step {}, before it starts at step {}.", p.profileEnd, p.profileStart);
+    f.errorIf(p.release() != p.targetRelease() && !p.release().starts_with(p.targetRelease() + "."), releaseRule,
+              {"release", "target"},
+              "meshplan writes {} jobs for release {} and its patches, and such a job would refuse to run on {}. "
+              "Estimates and searches work for any release.",
+              targetNames[size_t(p.target)], p.targetRelease(), p.release());
+    f.errorIf(p.learningRate == 0.0 && !p.isBenchmark(), "learning-rate-zero", {"learning_rate"},
+              "With a learning rate of 0 the model would learn nothing.");
+    f.warnIf(p.learningRate == 0.0 && p.isBenchmark(), "learning-rate-zero", {"learning_rate"},
+             "With a learning rate of 0 the weights never change, so the loss will not fall.");
+    f.errorIf(std::ranges::count(p.seeds, "0") > 0, "seed-zero", {"seeds"},
+              "Megatron refuses the seed 0; seeds start at 1.");
     f.errorIf(p.minLearningRate > p.learningRate.value_or(10), "learning-rates", {"min_learning_rate", "learning_rate"},
               "The final learning rate is above the peak.");
     f.errorIf(p.warmupSteps >= p.steps && !p.mlperf, "warmup-steps", {"warmup_steps", "steps"},
@@ -113,7 +147,12 @@ void reportUnused(const Plan& p, Findings& f) {
     unused(p.cp == 1, {"cp_comm_type"}, "at cp = 1");
     unused(p.pp == 1, {"wgrad_deferral_limit", "embedding_in_split", "loss_in_split"}, "at pp = 1");
     unused(p.pp == 1 && p.layout.isExplicit(), {"pipeline_layout"}, "at pp = 1");
-    f.warnIf(p.fsdp && !p.distributedOptimizer, "no-effect", {"distributed_optimizer"},
+    const bool muon = p.recipe().muon;
+    unused(muon, {"precision_aware_optimizer", "adam_moments"}, "on a model whose recipe trains with Muon, not Adam");
+    f.warnIf(
+        muon && !p.distributedOptimizer, "no-effect", {"distributed_optimizer"},
+        "distributed_optimizer has no effect on a model whose recipe trains with Muon, which shards its state itself.");
+    f.warnIf(p.fsdp && !muon && !p.distributedOptimizer, "no-effect", {"distributed_optimizer"},
              "FSDP shards the optimizer even with distributed_optimizer off.");
     unused(!p.cudaGraphs, {"cuda_graph_scope", "cuda_graph_impl"}, "while CUDA graphs are off");
     unused(!p.fsdp, {"fsdp_keep_transpose_cache"}, "without FSDP");

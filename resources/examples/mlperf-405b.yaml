@@ -21,7 +21,7 @@ checkpoint_dir: /continual
 seeds: [1234, 4321]
 steps: 1200
 steps_per_job: 400
-chain: 3
+chain: 21  # for the default time limit of 30 minutes; 3 are enough with 4 hours
 step_time_limit: 1600
 retries: 1
 tag: reference

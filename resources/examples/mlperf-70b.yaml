@@ -18,3 +18,4 @@ index_dir: /npy_index
 tokenizer: /tokenizer
 checkpoint_dir: /continual
 steps: 400
+chain: 20  # for the default time limit of 30 minutes; 1 is enough with 9 hours

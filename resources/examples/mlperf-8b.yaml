@@ -15,4 +15,4 @@ tokenizer: /tokenizer
 checkpoint_dir: /continual
 steps: 80
 steps_per_job: 40
-chain: 2
+chain: 4  # for the default time limit of 30 minutes; 2 are enough with an hour

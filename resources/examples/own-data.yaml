@@ -7,7 +7,7 @@ pp: 2
 vp: 2
 ep: 8
 global_batch: 1024
-steps: 10000
+steps: 500  # what four jobs of the default 30 minutes hold
 data: [0.7, /data/web_text_document, 0.3, /data/code_text_document]
 checkpoint_dir: /data/checkpoints/qwen3
 chain: 4

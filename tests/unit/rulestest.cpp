@@ -121,7 +121,7 @@ private slots:
         Verdict verdict = check(plan, {});
         addFixes(verdict, plan, {});
         EXPECT_JSON(verdict.issues.front().fixes.front().set,
-                    Json({{"vp", 5}})); // 2 would be nearer, but would not fit
+                    Json({{"vp", 1}})); // 2 and 5 would be nearer, but would not fit
     }
 
     void memoryFixesFit() {

@@ -163,7 +163,11 @@ void SearchPage::showChosen() {
     const int chosen = m_table->chosenRow();
     m_points = m_scaling ? plotScaling(*m_plot, m_results, chosen, m_document)
                          : plotFrontier(*m_plot, m_results, chosen, m_document);
-    const Json changes = chosen < 0 ? Json::object() : planTable().changes(m_results[chosen].plan, m_document.plan());
+    Json changes = Json::object();
+    if (chosen >= 0) {
+        changes = planTable().changes(m_results[chosen].plan, m_document.plan());
+        changes.update(trainingChanges(m_document.plan(), m_results[chosen].plan));
+    }
     m_apply->setEnabled(!changes.empty());
     if (changes.empty())
         return m_status->setText(m_summary + (chosen < 0 ? "" : tr(" The chosen one is your plan.")));
