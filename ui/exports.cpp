@@ -12,12 +12,15 @@ namespace meshplan::ui {
 
 namespace {
 
-void write(PlanDocument& document, const QString& name, const std::function<void(const Path&)>& writer) {
+/// `writer` returns what else there is to say.
+void write(PlanDocument& document, const QString& name, const std::function<Strings(const Path&)>& writer) {
     if (name.isEmpty())
         return;
     try {
-        writer(name.toStdString());
-        emit document.notice(QObject::tr("Exported to %1").arg(name), Severity::Note);
+        QString news = QObject::tr("Exported to %1").arg(name);
+        for (const std::string& note : writer(name.toStdString()))
+            news += "\n" + qs(note);
+        emit document.notice(news, Severity::Note);
     } catch (const InputError& error) {
         emit document.notice(error.what(), Severity::Error);
     }
@@ -36,20 +39,29 @@ QString askForName(Page& page, const QStringList& filters) {
 } // namespace
 
 void exportJobFolder(QWidget* window, PlanDocument& document) {
+    if (!document.refusal().isEmpty())
+        return emit document.notice(QObject::tr("Not exported. Correct this field first: %1").arg(document.refusal()),
+                                    Severity::Error);
     if (!document.verdict().valid)
         return emit document.notice(QObject::tr("This job would not start. Mend its errors first."), Severity::Error);
     write(document, QFileDialog::getExistingDirectory(window, QObject::tr("Export the job to a folder")),
-          [&](const Path& folder) { exportJob(renderJob(document.plan(), document.site()), folder); });
+          [&](const Path& folder) {
+              return exportJob(renderJob(document.plan(), document.site()), folder, document.file());
+          });
 }
 
 void exportPicture(Page& page, PlanDocument& document) {
-    write(document, askForName(page, {"PNG (*.png)", "SVG (*.svg)", "PDF (*.pdf)"}),
-          [&](const Path& path) { savePicture(*page.picture(), path); });
+    write(document, askForName(page, {"PNG (*.png)", "SVG (*.svg)", "PDF (*.pdf)"}), [&](const Path& path) {
+        savePicture(*page.picture(), path);
+        return Strings();
+    });
 }
 
 void exportTable(Page& page, PlanDocument& document) {
-    write(document, askForName(page, {"CSV (*.csv)"}),
-          [&](const Path& path) { writeAtomically(path, toCsvText(page.table()->csvRows())); });
+    write(document, askForName(page, {"CSV (*.csv)"}), [&](const Path& path) {
+        writeAtomically(path, toCsvText(page.table()->csvRows()));
+        return Strings();
+    });
 }
 
 } // namespace meshplan::ui

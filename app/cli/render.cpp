@@ -15,12 +15,16 @@ void runRender(const Arguments& arguments, Output& out) {
     if (!verdict.valid)
         return;
     const std::vector<JobFile> files = renderJob(plan, site);
-    exportJob(files, arguments.text("out"));
+    const Strings notes =
+        exportJob(files, arguments.text("out"), arguments.positional.empty() ? "" : arguments.positional.front());
+    out.json["notes"] = notes;
     out.json["dir"] = arguments.text("out");
     for (const JobFile& file : files) {
         out.json["files"].push_back(file.name);
         out.line("{}", (Path(arguments.text("out")) / file.name).string());
     }
+    for (const std::string& note : notes)
+        out.line("{}", note);
 }
 
 } // namespace meshplan::cli

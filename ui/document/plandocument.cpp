@@ -98,6 +98,11 @@ void PlanDocument::edit(std::string_view key, const Json& value) {
             Severity::Note);
 }
 
+void PlanDocument::abandonEdit(std::string_view key) {
+    if (key == m_editedKey) // merged with the edit, this leaves no undo step
+        m_stack.push(new Step(*this, {m_beforeEdit, preset(), m_state.madeFor}, {}, true));
+}
+
 void PlanDocument::apply(const Fix& fix) {
     push({meshplan::changed(plan(), fix.set), preset(), m_state.madeFor}, qs(describeChanges(fix.set)));
 }

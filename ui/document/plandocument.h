@@ -26,10 +26,19 @@ public:
     /// The pipeline rank that every picture marks; -1 for none.
     [[nodiscard]] int stage() const { return m_stage < plan().pp ? m_stage : -1; }
 
+    /// The file that the plan was opened from or saved to; empty if there is none.
+    [[nodiscard]] const Path& file() const { return m_file; }
+    void setFile(const Path& file) { m_file = file; }
+    /// What is wrong with text in the form that has not reached the plan; empty if the plan is what the user sees.
+    [[nodiscard]] const QString& refusal() const { return m_refusal; }
+    void setRefusal(const QString& message) { m_refusal = message; }
+
     /// Edits of one key in a row are one undo step, until endEdit(). Throws an InputError and changes nothing if the
     /// value is bad.
     void edit(std::string_view key, const Json& value);
     void endEdit() { m_editedKey.clear(); }
+    /// Takes back the edits of this key since endEdit().
+    void abandonEdit(std::string_view key);
     // Each of these is one undo step.
     void apply(const Fix& fix);
     void replace(const Plan& plan, const QString& step, const Preset* preset);
@@ -62,6 +71,8 @@ private:
     State m_state;
     Site m_site;
     Verdict m_verdict;
+    Path m_file;
+    QString m_refusal;
     int m_stage = -1;
     std::string m_editedKey;
     Plan m_beforeEdit;

@@ -5,6 +5,7 @@
 #include "model/catalog/huggingface.h"
 #include "model/plan/planfile.h"
 #include "ui/parts/strings.h"
+#include "ui/parts/widgets.h"
 
 #include <QFileDialog>
 #include <QMessageBox>
@@ -54,7 +55,7 @@ bool PlanFiles::attempt(Work work) {
 }
 
 void PlanFiles::show(const Plan& plan, const Path& path) {
-    m_path = path;
+    m_document.setFile(path);
     m_document.reset(plan);
     emit m_document.notice({}, Severity::Note);
     emit pathChanged();
@@ -69,14 +70,19 @@ void PlanFiles::open(const Path& path) {
                                            model.architecture().hfId.empty() ? path.filename().string() : model.name(),
                                            abbreviated(model.parameters())),
                                    Severity::Note);
-        } else if (const Plan plan = readPlan(path); letGo()) {
-            show(plan, path);
+            return;
         }
+        std::ignore = readPlan(path); // a bad file is refused before the user is asked anything
+        if (!letGo())
+            return;
+        const std::string opened = fingerprintOfFile(path); // letting go may have saved to this very file
+        show(readPlan(path), path);
+        m_fingerprint = opened;
     });
 }
 
 void PlanFiles::askToOpen() {
-    const QString name = QFileDialog::getOpenFileName(m_window, tr("Open a plan"), qs(m_path.string()),
+    const QString name = QFileDialog::getOpenFileName(m_window, tr("Open a plan"), qs(path().string()),
                                                       tr("Plans (*.yaml *.yml *.meshplan *.json);;All files (*)"));
     if (!name.isEmpty())
         open(name.toStdString());
@@ -99,7 +105,8 @@ bool PlanFiles::start(const Plan& plan) {
 bool PlanFiles::saveTo(const Path& path) {
     return attempt([&] {
         writePlan(path, m_document.plan());
-        m_path = path;
+        m_document.setFile(path);
+        m_fingerprint = fingerprintOfFile(path);
         m_document.endEdit();
         m_document.undoStack().setClean();
         keepDraft();
@@ -107,12 +114,32 @@ bool PlanFiles::saveTo(const Path& path) {
     });
 }
 
+bool PlanFiles::isFullyTyped() {
+    if (!m_document.refusal().isEmpty())
+        emit m_document.notice(tr("Not saved. Correct this field first: %1").arg(m_document.refusal()),
+                               Severity::Error);
+    return m_document.refusal().isEmpty();
+}
+
 bool PlanFiles::save() {
-    return m_path.empty() ? saveAs() : saveTo(m_path);
+    if (path().empty())
+        return saveAs();
+    if (!isFullyTyped())
+        return false;
+    const std::string onDisk = fingerprintOfFile(path());
+    if (!onDisk.empty() && onDisk != m_fingerprint &&
+        !confirm(m_window,
+                 tr("%1 has been changed outside this window. Saving would erase those changes; Save as keeps both.")
+                     .arg(qs(path().filename().string())),
+                 tr("Overwrite")))
+        return false;
+    return saveTo(path());
 }
 
 bool PlanFiles::saveAs() {
-    QFileDialog dialog(m_window, tr("Save the plan"), m_path.empty() ? "plan.yaml" : qs(m_path.string()),
+    if (!isFullyTyped())
+        return false;
+    QFileDialog dialog(m_window, tr("Save the plan"), path().empty() ? "plan.yaml" : qs(path().string()),
                        tr("Plans (*.yaml *.yml *.meshplan *.json)"));
     dialog.setAcceptMode(QFileDialog::AcceptSave);
     dialog.setDefaultSuffix("yaml");

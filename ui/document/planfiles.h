@@ -18,7 +18,7 @@ public:
     ~PlanFiles() override;
 
     /// Empty while the plan has no file.
-    [[nodiscard]] const Path& path() const { return m_path; }
+    [[nodiscard]] const Path& path() const { return m_document.file(); }
 
     /// A plan, or a Hugging Face config or its folder, which replaces only the model.
     void open(const Path& path);
@@ -39,13 +39,15 @@ signals:
 private:
     template <typename Work>
     bool attempt(Work work);
+    /// Whether the plan is what the form shows. Says so if it is not.
+    bool isFullyTyped();
     bool saveTo(const Path& path);
     void show(const Plan& plan, const Path& path);
     void keepDraft();
 
     PlanDocument& m_document;
     QWidget* m_window;
-    Path m_path;
+    std::string m_fingerprint; ///< of the file when it was last opened or saved
     Path m_draft;
     QLockFile m_draftLock;
     QTimer m_draftTimer;

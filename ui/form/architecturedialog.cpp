@@ -38,6 +38,7 @@ ArchitectureDialog::ArchitectureDialog(PlanDocument& document, QWidget* parent)
     };
     connect(&document, &PlanDocument::changed, this, showModel);
     connect(m_form, &FieldForm::editFinished, &document, &PlanDocument::endEdit);
+    connect(m_form, &FieldForm::editRefused, &document, [&document] { document.abandonEdit("model"); });
     addActions(parent->findChildren<QAction*>(QRegularExpression("^(un|re)do$")));
     fillWith(this, column({m_form, row({summary, button("close", tr("Close"), this, &QDialog::accept)}, 0)}, 0), 8);
     showModel();

@@ -102,6 +102,7 @@ void FieldForm::take(Line& line, const Json& raw) {
         m_binding.set(*line.field, raw);
         setRefusal(line, {});
     } catch (const InputError& error) {
+        emit editRefused(line.field->key);
         setRefusal(line, error.what());
     }
 }

@@ -44,6 +44,8 @@ public:
 
 signals:
     void editFinished();
+    /// What has just been typed is no value, so the keystrokes before it were only its beginning.
+    void editRefused(std::string_view key);
     void refusalChanged();
 
 protected:

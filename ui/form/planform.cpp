@@ -24,6 +24,8 @@ PlanForm::PlanForm(PlanDocument& document)
       m_document(document) {
     connect(&document, &PlanDocument::changed, this, &PlanForm::showPlan);
     connect(this, &FieldForm::editFinished, &document, &PlanDocument::endEdit);
+    connect(this, &FieldForm::editRefused, &document, &PlanDocument::abandonEdit);
+    connect(this, &FieldForm::refusalChanged, &document, [this] { m_document.setRefusal(refusal()); });
     showPlan();
 }
 
@@ -123,11 +125,9 @@ QWidget* PlanForm::makeNote(const Field& field) {
     ignoreWheel(m_presets);
     connect(m_presets, &QComboBox::activated, this, [this](int index) {
         const Preset& preset = *m_listed.at(index);
-        Json kept = intentOf(m_document.plan());
-        if (preset.task != m_document.plan().task)
-            kept.erase("data");
-        m_document.replace(applyPreset(preset, kept), tr("the preset"), &preset);
-        emit m_document.notice(qs(preset.note), Severity::Note);
+        const Recommendation switched = switchToPreset(m_document.plan(), preset);
+        m_document.replace(switched.plan, tr("the preset"), &preset);
+        emit m_document.notice(qs(switched.note), Severity::Note);
     });
     return m_presets;
 }
