@@ -2,6 +2,7 @@
 
 #include "model/advise/alternatives.h"
 #include "model/estimate/estimate.h"
+#include "model/plan/blend.h"
 #include "model/plan/planfile.h"
 #include "model/rules/rules.h"
 
@@ -176,8 +177,14 @@ std::string labelFor(const Plan& plan, const Json& set) {
         if (shown.contains("moe_layer_freq"))
             shown["moe_layer_freq"] = "for every layer";
     }
-    const Json effects = sideEffects(plan, set);
-    return "Use " + describeChanges(shown) + (effects.empty() ? "" : ", which makes " + describeChanges(effects));
+    std::string label = "Use " + describeChanges(shown);
+    const Plan after = changed(plan, set);
+    if (countWeights(after.givenData) + countWeights(after.validationData) <
+        countWeights(plan.givenData) + countWeights(plan.validationData))
+        label += " without weights";
+    if (const Json effects = sideEffects(plan, set); !effects.empty())
+        label += ", which makes " + describeChanges(effects);
+    return label;
 }
 
 } // namespace

@@ -25,6 +25,10 @@ Strings entriesOf(const std::vector<DataSet>& sets, const std::string& missingWe
 
 } // namespace
 
+long countWeights(const Strings& blend) {
+    return std::ranges::count_if(blend, [](const std::string& entry) { return toNumber<double>(entry).has_value(); });
+}
+
 bool isIndexedFile(const std::string& entry) {
     return entry.ends_with(".bin") || entry.ends_with(".idx");
 }

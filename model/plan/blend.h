@@ -4,6 +4,8 @@
 
 namespace meshplan {
 
+long countWeights(const Strings& blend);
+
 /// Whether an entry of a blend names a .bin or .idx file, where their common prefix is wanted.
 bool isIndexedFile(const std::string& entry);
 

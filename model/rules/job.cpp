@@ -11,8 +11,7 @@ namespace meshplan {
 namespace {
 
 void checkBlend(const Strings& blend, const char* key, bool holdsPrefixes, Findings& f) {
-    const auto weights =
-        std::ranges::count_if(blend, [](const std::string& item) { return toNumber<double>(item).has_value(); });
+    const long weights = countWeights(blend);
     bool paired = blend.size() == size_t(2 * weights);
     for (size_t i = 0; paired && i < blend.size(); i += 2)
         paired = toNumber<double>(blend[i]).value_or(0) > 0;

@@ -102,6 +102,7 @@ private slots:
                  {"data: /d/x\ndata_split: 0,0,0", "data-split", "Use data_split 990,8,2"},
                  {"data: /d/x.bin", "data-prefix", "Use data /d/x"},
                  {"data: [0.7, /d/a, /d/b]", "data-weights", "Use data 0.7 + /d/a + 0.3 + /d/b"},
+                 {"data: [70, /d/a, /d/b]", "data-weights", "Use data /d/a + /d/b without weights"},
                  {"seeds: [0, 1]", "seed-zero", "Use seeds 2 + 1"}}) {
             const Plan plan = with(lines);
             Verdict verdict = check(plan, {});
