@@ -6,7 +6,6 @@
 namespace meshplan {
 namespace {
 
-/// Lists what the last export wrote, as sha256sum does. That is how the next one tells hand edits.
 constexpr const char* recordName = ".meshplan-export";
 
 using Fingerprints = std::map<std::string, std::string>; ///< by file name
@@ -46,15 +45,23 @@ void requireUnedited(const Path& path, const Fingerprints& record) {
 
 } // namespace
 
+JobFile checksumsOf(const std::vector<JobFile>& files) {
+    JobFile record{recordName};
+    for (const JobFile& file : files)
+        if (file.name != recordName)
+            record.text += fmt::format("{}  {}\n", fingerprint(file.text), file.name);
+    return record;
+}
+
 Strings exportJob(const std::vector<JobFile>& files, const Path& folder, const Path& source) {
     makeFolder(folder);
     const Fingerprints earlier = readRecord(folder);
     Strings notes;
     std::vector<const JobFile*> toWrite;
-    std::string record;
     for (const JobFile& file : files) {
+        if (file.name == recordName) // it is written last
+            continue;
         const Path path = folder / file.name;
-        record += fmt::format("{}  {}\n", fingerprint(file.text), file.name);
         if (isPresent(path) && fingerprintOfFile(path) != fingerprint(file.text)) {
             if (holdsSamePlan(path, file)) {
                 notes.push_back(fmt::format("Kept {}, which holds the same plan.", path.string()));
@@ -88,7 +95,7 @@ Strings exportJob(const std::vector<JobFile>& files, const Path& folder, const P
             throw InputError("cannot remove {}: {}", path.string(), error.message());
         notes.push_back(fmt::format("Removed {} of the earlier export.", path.string()));
     }
-    writeAtomically(folder / recordName, record);
+    writeAtomically(folder / recordName, checksumsOf(files).text);
     return notes;
 }
 
