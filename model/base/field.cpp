@@ -95,7 +95,7 @@ Json coerceList(const Field& field, const Json& raw) {
     return list;
 }
 
-const Json& requireMap(const Json& value) {
+Json requireMap(Json value) {
     if (!value.is_object())
         throw InputError("expected a map of the form 'name: value'");
     return value;
@@ -105,10 +105,8 @@ const Json& requireMap(const Json& value) {
 bool holdsAttributes(const Json& value) {
     if (!value.is_object() || value.empty())
         return false;
-    for (const auto& entry : value.items())
-        if (!matches(entry.key(), R"(\A[A-Za-z][\w.\[\]]*\z)"))
-            return false;
-    return true;
+    return std::ranges::all_of(value.get_ref<const Json::object_t&>(),
+                               [](const auto& entry) { return matches(entry.first, R"(\A[A-Za-z][\w.\[\]]*\z)"); });
 }
 
 void flatten(const Json& map, const std::string& prefix, Json& flat) {

@@ -39,7 +39,7 @@ Json bareLiteral(const std::string& text) {
         return false;
     if (!matches(word, R"(\A[-+]?\d+(_\d+)*(\.[\d_]*)?(e[-+]?\d+)?\z)"))
         return typedScalar(text);
-    const Json number = typedScalar(replaced(word.substr(word.starts_with('+') ? 1 : 0), "_", ""));
+    Json number = typedScalar(replaced(word.substr(word.starts_with('+') ? 1 : 0), "_", ""));
     if (!number.is_number())
         return text;
     constexpr double largestExactWhole = 9e15;

@@ -48,7 +48,7 @@ Field dataField() {
             .respelledBy(blendEntries)
             .follows("mock to pre-train, squad to fine-tune", &P::data);
     data.get = [list = data.get](const void* plan) {
-        const Json items = list(plan);
+        Json items = list(plan);
         if (items.size() > 1)
             return items;
         return items.empty() ? Json() : items.front();
