@@ -38,7 +38,8 @@ private slots:
         const Plan plan =
             planFromYaml("{model: mixtral-8x7b, gpu: gb300, gpus: 64, tp: 8, cp: 2, etp: 1, global_batch: 512}");
         QVERIFY(check(plan, {}).overflows());
-        EXPECT_TEXT(issueOf(plan, "memory").value().message, "more likely to run out of memory than to fit");
+        const Issue issue = issueOf(plan, "memory").value();
+        EXPECT_TEXT(issue.message, "more likely to run out of memory than to fit");
     }
 
     void memoryFixesLowerMemory() {
@@ -84,8 +85,9 @@ private slots:
 
         const Plan inParts = changed(plan, {{"steps", 450}, {"steps_per_job", 100}});
         QVERIFY(!issueOf(inParts, "time-limit"));
-        EXPECT_TEXT(issueOf(inParts, "chain-too-short").value().message, "meshplan-cli resume RUN");
-        EXPECT_JSON(issueOf(inParts, "chain-too-short").value().fixes.at(0).set, Json({{"chain", 5}}));
+        const Issue tooShort = issueOf(inParts, "chain-too-short").value();
+        EXPECT_TEXT(tooShort.message, "meshplan-cli resume RUN");
+        EXPECT_JSON(tooShort.fixes.at(0).set, Json({{"chain", 5}}));
     }
 
     void timeFixesAreEnough() {
