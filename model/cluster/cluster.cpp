@@ -19,11 +19,13 @@ Reply Cluster::attempt(const std::string& script, Transport::Seconds limit) {
                                   ? ""
                                   : fmt::format("command -v sbatch >/dev/null || eval {}",
                                                 shellQuoted(fmt::format("{}", fmt::join(m_profile.setup, "\n"))));
-    Reply reply =
-        m_transport->exchange(fmt::format("{{\n{0}\nset +euxv; printf %s '{1}'; printf %s '{1}' >&2\n(\n{2}\n)\nprintf "
-                                          "%s '{3}' \"$?\" $'\\n'\n}} </dev/null; exit\n",
-                                          setup, start, script, end),
-                              limit, prompter);
+    // Defaults that the user keeps for Slurm's commands would hide jobs and partitions.
+    constexpr std::string_view unfiltered = R"(unset "${!SQUEUE_@}" "${!SCANCEL_@}" "${!SINFO_@}" "${!SACCT_@}")";
+    Reply reply = m_transport->exchange(
+        fmt::format("{{\n{0}\nset +euxv; {4}; printf %s '{1}'; printf %s '{1}' >&2\n(\n{2}\n)\nprintf "
+                    "%s '{3}' \"$?\" $'\\n'\n}} </dev/null; exit\n",
+                    setup, start, script, end, unfiltered),
+        limit, prompter);
     const size_t first = reply.output.find(start);
     const size_t last = reply.output.rfind(end);
     if (first == std::string::npos || last == std::string::npos)

@@ -45,14 +45,20 @@ void addNodes(ClusterFacts& facts, const Strings& cells) {
 } // namespace
 
 ClusterFacts probe(Cluster& cluster) {
-    return parseFacts(cluster.run(R"sh(
+    // A hidden partition counts if the user names it, but is never chosen for them.
+    const std::string& named = cluster.profile().partition;
+    ClusterFacts facts = parseFacts(cluster.run(fmt::format("hidden={}", named.empty() ? "" : "--all") + R"sh(
 version=$(sbatch --version) || exit 1
 echo "version|${version##* }"
-sinfo --noheader --format='partition|%P|%l|%D|%s|%G|%f' || exit 1
+sinfo $hidden --noheader --format='partition|%P|%l|%D|%s|%G|%f' || exit 1
 timeout 10 sacctmgr -nP show associations user="$(id -un)" format=account 2>/dev/null | sort -u | sed 's/^/account|/'
 srun --help 2>/dev/null | grep -q -- --container-image && echo 'runtime|pyxis'
 command -v apptainer >/dev/null && echo 'runtime|apptainer'
 true)sh"));
+    for (const std::string& name : words(named, ","))
+        if (std::ranges::count(facts.partitions, name, &ClusterFacts::Partition::name) == 0)
+            facts.missingPartition = name;
+    return facts;
 }
 
 ClusterFacts parseFacts(std::string_view output) {
@@ -83,6 +89,8 @@ std::string ClusterFacts::summary() const {
                         partition.isDefault ? " (default)" : "", counted(partition.nodes, "node"),
                         partition.gpusPerNode, partition.gpuType.empty() ? "" : partition.gpuType + " ",
                         partition.maxSeconds > 0 ? "up to " + formatTimeLimit(partition.maxSeconds) : "no time limit");
+    if (!missingPartition.empty())
+        text += fmt::format("\nThe profile names the partition {}, which Slurm does not list.", missingPartition);
     return accounts.empty() ? text : fmt::format("{}\nAccounts: {}.", text, fmt::join(accounts, ", "));
 }
 
@@ -99,6 +107,8 @@ Profile filledFrom(Profile profile, const ClusterFacts& facts) {
             return std::tuple(partition.name == profile.partition, partition.gpusPerNode > 0, partition.isDefault,
                               partition.nodes);
         });
+    if (!profile.partition.empty() && chosen.name != profile.partition)
+        return profile;
     profile.partition = chosen.name;
     profile.maxNodes = chosen.nodes > 0 ? std::optional(chosen.nodes) : std::nullopt;
     profile.maxTime = {chosen.maxSeconds};

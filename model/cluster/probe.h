@@ -18,6 +18,7 @@ struct ClusterFacts {
 
     std::string slurmVersion;
     std::vector<Partition> partitions;
+    std::string missingPartition; ///< the one that the profile names, if the cluster has no such partition
     Strings accounts;
     bool pyxis = false;
     bool apptainer = false;
@@ -28,7 +29,8 @@ struct ClusterFacts {
 ClusterFacts probe(Cluster& cluster);
 ClusterFacts parseFacts(std::string_view output);
 
-/// `profile` with the limits of its partition. A partition, account or runtime that cannot work is replaced.
+/// `profile` with the limits of its partition. A partition is chosen only if it names none; a runtime that cannot work
+/// is replaced.
 Profile filledFrom(Profile profile, const ClusterFacts& facts);
 
 } // namespace meshplan
