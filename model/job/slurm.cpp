@@ -3,12 +3,14 @@
 #include "model/base/template.h"
 #include "model/job/environment.h"
 #include "model/job/job.h"
+#include "model/job/trainingrecord.h"
 #include "model/layout/ranks.h"
 #include "model/site/paths.h"
 #include "model/site/timelimit.h"
 
 #include <fmt/ranges.h>
 
+#include <cmath>
 #include <set>
 
 namespace meshplan {
@@ -20,6 +22,25 @@ std::string directive(std::string_view option, std::string value = "") {
     if (matches(value, R"([\s#"'\\])"))
         value = "\"" + replaced(replaced(value, "\\", "\\\\"), "\"", "\\\"") + "\"";
     return value.empty() ? std::string(option) : fmt::format("{}={}", option, value);
+}
+
+/// An import downloads, converts and writes the whole model, which the limit chosen for training may not allow for.
+Strings timeDirectives(const Plan& plan, const Profile& cluster, const std::string& step) {
+    const long long limit = cluster.timeLimit.seconds;
+    if (limit == 0)
+        return {"--time=0"};
+    constexpr double importBytesPerSecond = 25e6; // an allowance for a slow link, not a measurement
+    constexpr long long startSeconds = 1800;
+    const double weightBytes = 2 * plan.model->parameters();
+    long long wanted = startSeconds + 60 * std::llround(weightBytes / importBytesPerSecond / 60);
+    if (cluster.maxTime.seconds > 0)
+        wanted = std::min(wanted, cluster.maxTime.seconds);
+    if (step != "import" || wanted <= limit)
+        return {"--time=" + formatTimeLimit(limit)};
+    if (cluster.maxTime.seconds > 0)
+        return {"--time=" + formatTimeLimit(wanted)};
+    // The partition's limit is unknown, and a job above it would wait for ever unless Slurm may shorten it.
+    return {"--time=" + formatTimeLimit(wanted), "--time-min=" + formatTimeLimit(limit)};
 }
 
 Strings directives(const Plan& plan, const Site& site, const std::string& step) {
@@ -41,14 +62,14 @@ Strings directives(const Plan& plan, const Site& site, const std::string& step) 
         lines.emplace_back("--exclusive");
     if (cluster.exclusive)
         lines.emplace_back("--mem=0");
-    lines.push_back("--time=" + (cluster.timeLimit.seconds == 0 ? "0" : formatTimeLimit(cluster.timeLimit.seconds)));
+    std::ranges::copy(timeDirectives(plan, cluster, step), std::back_inserter(lines));
     lines.emplace_back("--open-mode=append");
     if (training && site.nvlinkDomain(plan) > plan.gpusPerNode() && cluster.takesSegments())
         lines.push_back(fmt::format("--segment={}", nvlinkRanks(plan, site) / tasks));
     if (training && plan.sharp)
         lines.emplace_back("--network=sharp");
     if (training && !plan.isBenchmark())
-        lines.push_back(fmt::format("--signal=TERM@{}", cluster.signalSeconds));
+        lines.push_back(fmt::format("--signal=B:USR1@{}", cluster.signalSeconds));
     if (plan.retries > 0)
         lines.emplace_back("--requeue");
     for (const std::string& own : cluster.directives) {
@@ -84,17 +105,17 @@ std::string sbatchScript(const Plan& plan, const Site& site, const std::string& 
     }
     const std::string image = imageOf(plan, cluster);
     const bool training = step == "train";
-    const auto [noteFile, note] = checkpointNote(plan, cluster);
+    const bool saves = training && !plan.isBenchmark();
     return fillTemplate(
         "step.sbatch",
         {{"step", step},
          {"training", training},
          {"directives", directives(plan, site, step)},
-         {"chained", training && !plan.isBenchmark() && plan.chain > 1},
+         {"saves", saves},
+         {"saves_nothing", !saves},
+         {"chained", saves && plan.chain > 1},
          {"cache", shellPath(cluster.cacheDir.empty() ? (Path(cluster.jobDir) / "cache").string() : cluster.cacheDir)},
          {"output_folders", fmt::format("{}", fmt::join(outputFolders, " "))},
-         {"note",
-          training && !note.empty() ? fmt::format("echo {} >{}", shellQuoted(note), shellQuoted(noteFile)) : ""},
          {"variables", variables},
          {"names", wrapped(names, "    ")},
          {"setup", cluster.setup},
@@ -123,6 +144,27 @@ std::string taskScript(const Plan& plan, const Profile& profile) {
                                     {"ranks_per_socket", binds ? Json(plan.gpusPerNode() / 2) : Json()}});
 }
 
+std::string checkpointScript(const Plan& plan, const Profile& profile) {
+    Strings lines;
+    for (const auto& [key, value] : trainingRecord(plan)) {
+        if (!lines.empty())
+            lines.back() += " \\";
+        lines.push_back(shellQuoted(key + ": " + value));
+    }
+    const std::string root =
+        plan.checkpointDir.empty() ? "$PWD/checkpoints" : shellQuoted(hostPath(profile, plan.checkpointDir));
+    const std::string sizes = fmt::format("tp {}, pp {}, vp {}, ep {}, etp {}{}", plan.tp, plan.pp, plan.vp, plan.ep,
+                                          plan.etp(), plan.fsdp ? ", FSDP" : "");
+    return fillTemplate("checkpoints.sh",
+                        {{"root", root},
+                         {"seed", plan.seeds.empty() ? "unset" : fmt::format("${{2:-{}}}", plan.seeds.front())},
+                         {"one_seed", plan.seeds.size() <= 1},
+                         {"several_seeds", plan.seeds.size() > 1},
+                         {"after", shellQuoted(fmt::format("{}", fmt::join(plan.afterJobs, ":")))},
+                         {"sizes", shellQuoted(sizes)},
+                         {"lines", lines}});
+}
+
 std::string submitScript(const Plan& plan, const Profile& profile, const Strings& preparing) {
     Strings overriding{"SBATCH_TIMELIMIT", "SBATCH_EXPORT"};
     for (const auto& [name, value] : {std::pair{"SBATCH_ACCOUNT", profile.account},
@@ -134,6 +176,11 @@ std::string submitScript(const Plan& plan, const Profile& profile, const Strings
     const auto queue = [&](const std::string& label, const std::string& step, const std::string& seed) {
         calls.push_back(fmt::format("queue {} {}.sbatch{}{}", label, step, seed.empty() ? "" : " ", seed));
     };
+    const bool saves = !plan.isBenchmark();
+    const Strings seeds = plan.seeds.empty() ? Strings{""} : plan.seeds;
+    if (saves)
+        for (const std::string& seed : seeds)
+            calls.push_back(fmt::format("check_folder '{}'", seed));
     // An index is built for one seed; weights and packed fine-tuning data serve all.
     const bool indexPerSeed = plan.task == Task::Pretrain;
     for (const std::string& step : indexPerSeed ? Strings() : preparing)
@@ -141,18 +188,21 @@ std::string submitScript(const Plan& plan, const Profile& profile, const Strings
     const bool severalRuns = plan.seeds.size() > 1;
     if (severalRuns)
         calls.emplace_back("start=$after");
-    for (const std::string& seed : plan.seeds.empty() ? Strings{""} : plan.seeds) {
+    for (const std::string& seed : seeds) {
         const std::string suffix = severalRuns ? "-seed" + seed : "";
         if (severalRuns)
             calls.emplace_back("after=$start");
         for (const std::string& step : indexPerSeed ? preparing : Strings())
             queue(step + suffix, step, seed);
-        const int parts = plan.isBenchmark() ? 1 : plan.chain;
+        const int parts = saves ? plan.chain : 1;
         for (int part = 1; part <= parts; ++part)
             queue("train" + suffix + (parts > 1 ? fmt::format("-{}", part) : ""), "train", seed);
+        if (saves)
+            calls.push_back(fmt::format("claim_folder {} '{}'", parts, seed));
     }
     return fillTemplate("submit.sh", {{"overriding", fmt::format("{}", fmt::join(overriding, " "))},
                                       {"after", shellQuoted(fmt::format("{}", fmt::join(plan.afterJobs, ":")))},
+                                      {"saves", saves},
                                       {"calls", calls}});
 }
 

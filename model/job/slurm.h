@@ -8,6 +8,8 @@ namespace meshplan {
 std::string sbatchScript(const Plan& plan, const Site& site, const std::string& step);
 /// What each task runs inside the container.
 std::string taskScript(const Plan& plan, const Profile& profile);
+/// Keeps the checkpoint folder to one training and one live run. Only a plan that saves has one.
+std::string checkpointScript(const Plan& plan, const Profile& profile);
 /// Queues the preparing steps and the training jobs, all or none.
 std::string submitScript(const Plan& plan, const Profile& profile, const Strings& preparing);
 

@@ -7,6 +7,21 @@
 # shellcheck disable=SC2016  # values in single quotes are meant as text
 export MESHPLAN_RUN=${1:-runs/$SLURM_JOB_ID} MESHPLAN_SEED=${2:-}
 job_folder=$PWD
+export MESHPLAN_STOP=$job_folder/$MESHPLAN_RUN/stop-$SLURM_JOB_ID-${SLURM_RESTART_COUNT:-0}
+{{#saves}}
+
+# Slurm warns only this shell of the time limit, since a signal would kill the trainer's helper processes.
+# The trainer looks for the stop file after each step, and then saves and ends.
+# shellcheck disable=SC2317  # the traps call it
+ask_to_stop() {
+    signalled=1
+    mkdir -p "${MESHPLAN_STOP%/*}" && touch "$MESHPLAN_STOP"
+}
+terminated=
+trap ask_to_stop USR1
+trap 'terminated=1; ask_to_stop' TERM
+
+{{/saves}}
 cache={{cache}}
 mkdir -p -- "$MESHPLAN_RUN" "$cache"{{#output_folders}} {{output_folders}}{{/output_folders}} || exit 1
 {{#training}}
@@ -24,6 +39,20 @@ if [[ -e $finished ]]; then
     leave 0
 fi
 {{/chained}}
+{{#saves}}
+bash checkpoints.sh start "$MESHPLAN_SEED"
+case $? in
+0) ;;
+4)
+    echo "meshplan: the checkpoint folder was refused. To continue from it, use ./submit.sh --adopt-checkpoints." >&2
+    leave 1
+    ;;
+*)
+    echo "meshplan: the checkpoint folder was refused." >&2
+    leave 1
+    ;;
+esac
+{{/saves}}
 
 export HF_HOME=$cache/huggingface NEMO_HOME=$cache/nemo
 MASTER_ADDR=$(scontrol show hostnames "$SLURM_JOB_NODELIST" | head -n 1)
@@ -34,7 +63,7 @@ export {{name}}={{value}}
 {{#container}}
 # The image's own value of a variable wins unless it is listed here.
 variables=(
-    MESHPLAN_RUN MESHPLAN_SEED HF_HOME NEMO_HOME MASTER_ADDR MASTER_PORT
+    MESHPLAN_RUN MESHPLAN_SEED MESHPLAN_STOP HF_HOME NEMO_HOME MASTER_ADDR MASTER_PORT
 {{names}}
 )
 {{/container}}
@@ -87,6 +116,9 @@ done
 {{#vboost}}
 srun --ntasks="$SLURM_JOB_NUM_NODES" --ntasks-per-node=1 sudo -n nvidia-smi boost-slider --vboost 1 || true
 {{/vboost}}
+{{#saves}}
+[[ -z $terminated ]] || leave 143
+{{/saves}}
 srun --export=ALL --kill-on-bad-exit=1{{#mpi}} --mpi={{mpi}}{{/mpi}} \
 {{#pyxis}}
     --container-image="$image" --container-mounts="$mounts" --container-workdir="$PWD" \
@@ -95,15 +127,27 @@ srun --export=ALL --kill-on-bad-exit=1{{#mpi}} --mpi={{mpi}}{{/mpi}} \
 {{#apptainer}}
     apptainer exec --nv --no-eval --bind "$mounts" --pwd "$PWD" "$image" \
 {{/apptainer}}
-    bash task.sh {{step}}.py
+    bash task.sh {{step}}.py{{#saves}} &{{/saves}}
+{{#saves}}
+trainer=$!
+signalled=1
+while [[ $signalled ]]; do # a signal ends the wait, but not the training
+    signalled=
+    status=0
+    wait "$trainer" || status=$?
+done
+((status == 0)) && bash checkpoints.sh saved "$MESHPLAN_SEED"
+{{/saves}}
+{{#saves_nothing}}
 status=$?
+{{/saves_nothing}}
 {{#training}}
 ((status == 0)) || rm -f "$finished"
-{{#note}}
-((status == 0)) && {{note}}
-{{/note}}
 {{/training}}
 {{#retries}}
+{{#saves}}
+[[ -z $terminated ]] || leave "$status" # a cancelled job must not requeue itself
+{{/saves}}
 if ((status != 0 && ${SLURM_RESTART_COUNT:-0} < {{retries}})); then
     scontrol requeue "$SLURM_JOB_ID" && exit "$status"
 fi
@@ -111,6 +155,7 @@ fi
 {{#chained}}
 if [[ -e $finished && -f $MESHPLAN_RUN/jobs ]]; then
     # The rest of this chain has nothing left to do.
+    unset "${!SCANCEL_@}"
     awk -v me="$SLURM_JOB_ID" '$2 == me { chain = $1; sub(/[0-9]+$/, "", chain); next }
         chain && index($1, chain) == 1 { print $2 }' "$MESHPLAN_RUN/jobs" | tac | xargs -r scancel
 fi
