@@ -5,6 +5,42 @@
 #include "model/site/timelimit.h"
 
 namespace meshplan {
+namespace {
+
+void checkPlanPaths(const Plan& plan, const Profile& cluster, Findings& findings) {
+    std::string_view reportedKey; // one finding is enough for a blend of a thousand paths
+    for (const DataPath& data : dataPaths(plan)) {
+        if (data.key == reportedKey)
+            continue;
+        const std::string_view fault = pathFault(data.path);
+        if (findings.errorIf(!fault.empty(), "path", {data.key},
+                             "{} cannot be '{}': {}. Write the path in full, from /.", data.key, data.path, fault) ||
+            findings.errorIf(mountFor(cluster, data) == "/", "path", {data.key},
+                             "The container runtime cannot mount the top folder of '{}'; mount it under another name "
+                             "in the profile.",
+                             data.path))
+            reportedKey = data.key;
+    }
+}
+
+void checkProfilePaths(const Profile& cluster, Findings& findings) {
+    const auto requireLiteral = [&](const char* key, const std::string& path) {
+        findings.errorIf(contains(path, "$"), "cluster-path", {},
+                         "The profile's {} cannot be '{}': no shell reads it, so its $ would stay a $. Write the path "
+                         "in full in the profile.",
+                         key, path);
+    };
+    requireLiteral("job_dir", cluster.jobDir);
+    requireLiteral("cache_dir", cluster.cacheDir);
+    requireLiteral("secrets_file", cluster.secretsFile);
+    if (cluster.runtime == Runtime::None)
+        return;
+    requireLiteral("image", cluster.image);
+    for (const std::string& mount : cluster.mounts)
+        requireLiteral("mounts", mount);
+}
+
+} // namespace
 
 void checkSite(const Plan& plan, const Site& site, Findings& findings) {
     const Plan& p = plan;
@@ -19,14 +55,8 @@ void checkSite(const Plan& plan, const Site& site, Findings& findings) {
     f.errorIf(!crowded && p.nodes() > cluster.maxNodes.value_or(maxGpus), "cluster-nodes", {"gpus"},
               "{} GPUs are {} nodes, but {} can give a job {}.", p.gpus(), p.nodes(), cluster.name,
               cluster.maxNodes.value_or(0));
-    for (const DataPath& data : dataPaths(p)) {
-        f.errorIf(data.path.starts_with('~'), "path", {data.key},
-                  "No shell reads {}, so its ~ would stay a ~; write the path in full.", data.key);
-        f.errorIf(
-            mountFor(cluster, data) == "/", "path", {data.key},
-            "The container runtime cannot mount the top folder of '{}'; mount it under another name in the profile.",
-            data.path);
-    }
+    checkPlanPaths(p, cluster, f);
+    checkProfilePaths(cluster, f);
     const long long limit = cluster.timeLimit.seconds;
     if (cluster.maxTime.seconds > 0 && (limit == 0 || limit > cluster.maxTime.seconds))
         f.errorIf(true, "cluster-time", {},

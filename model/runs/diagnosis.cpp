@@ -22,7 +22,7 @@ constexpr std::string_view gpuMemory = "GPU memory";
 constexpr std::string_view fragmentation = "fragmented GPU memory";
 constexpr std::string_view timeLimit = "time limit";
 
-constexpr std::array<Cause, 17> causes{{
+constexpr std::array<Cause, 18> causes{{
     {gpuMemory, "CUDA out of memory|Cuda failure 2 'out of memory'", "",
      "A GPU ran out of memory. Choose a layout with more room."},
     {fragmentation, "", "", "A GPU had room, but in pieces too small to use. Expandable segments usually cure that."},
@@ -47,23 +47,23 @@ constexpr std::array<Cause, 17> causes{{
      "is not divisible by|should be divisible by|must be a multiple of|conflicts with "
      "pipeline_model_parallel_layout|should range in \\[PP=|the job contradicts its plan",
      "", "The library refused the sizes. Look for a recipe override or line that changes them."},
+    {"checkpoint folder", "meshplan: the checkpoint folder was refused", "",
+     "The checkpoint folder belongs to another training, or to another live run. The log says which."},
     {"slow step", "meshplan: a step took", "",
      "A step took longer than the plan's step_time_limit. Look for a slow node."},
     {timeLimit, "CANCELLED AT .* DUE TO TIME LIMIT", "TIMEOUT",
-     "The job reached its time limit. Raise the profile's time_limit, take fewer steps, or run a chain; if it was "
+     "The job reached its time limit. Raise the profile's time_limit, or run a chain; if it was "
      "saving, raise signal_seconds."},
-    {"preemption", "DUE TO PREEMPTION", "PREEMPTED",
-     "A job of higher priority took the nodes. Submit again; your own training resumes from its checkpoint_dir."},
-    {"node failure", "DUE TO NODE FAILURE", "NODE_FAIL",
-     "A node failed. Submit again; your own training resumes from its checkpoint_dir."},
+    {"preemption", "DUE TO PREEMPTION", "PREEMPTED", "A job of higher priority took the nodes."},
+    {"node failure", "DUE TO NODE FAILURE", "NODE_FAIL", "A node failed."},
     {"no log folder", "", "JobLaunchFailure",
      "Slurm could not start the job. The compute nodes probably cannot see the profile's job_dir."},
     {"container failure", "pyxis: couldn't start container", "",
      "The container did not start. The lines before this in the log say why.", true},
     {"NCCL timeout", "Watchdog caught collective operation timeout|DeepEP timeout check failed", "",
      "GPUs waited in vain for one of their number. No earlier error was found, so suspect a hung or slow node.", true},
-    {"network failure", "ncclSystemError", "",
-     "NCCL lost a peer or the network. Submit again, and tell the administrators if it recurs.", true},
+    {"network failure", "ncclSystemError", "", "NCCL lost a peer or the network. Tell the administrators if it recurs.",
+     true},
 }};
 
 /// PyTorch's message says how much it holds without using it.

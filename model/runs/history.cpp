@@ -152,22 +152,23 @@ std::vector<Run> History::all() const {
 }
 
 std::vector<Run> History::watched() const {
-    return select("watched");
+    return select("watched OR (state = ? AND created > unixepoch('now', '-30 days'))", Json::array({Run::unknown}));
 }
 
-Run History::find(const std::string& name) const {
-    const Json parameters = Json::array({name});
+Run History::find(const std::string& name, const std::string& cluster) const {
+    const Json parameters = Json::array({name, cluster});
     for (const char* condition :
          {"id = ?1", "EXISTS (SELECT 1 FROM json_each(jobs) WHERE CAST(value ->> 'id' AS TEXT) = ?1)",
           "instr(id, ?1)"}) {
-        std::vector<Run> found = select(condition, parameters);
+        std::vector<Run> found = select(fmt::format("{} AND ?2 IN ('', cluster)", condition), parameters);
         if (found.size() > 1)
-            throw InputError("'{}' could be any of {} runs, such as {} and {}", name, found.size(), found[0].id,
-                             found[1].id);
+            throw InputError("'{}' could be any of {} runs, such as {} on {} and {} on {}", name, found.size(),
+                             found[0].id, found[0].cluster, found[1].id, found[1].cluster);
         if (found.size() == 1)
             return std::move(found.front());
     }
-    throw InputError("there is no run '{}'; 'meshplan-cli runs' lists them", name);
+    throw InputError("there is no run '{}'{}; 'meshplan-cli runs' lists them", name,
+                     cluster.empty() ? "" : " on " + cluster);
 }
 
 std::map<std::string, double> History::timeFactors(const std::string& cluster) const {

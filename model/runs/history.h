@@ -24,9 +24,10 @@ public:
 
     /// Newest first.
     [[nodiscard]] std::vector<Run> all() const;
+    /// Those worth a poll, with the recent ones whose state is unknown.
     [[nodiscard]] std::vector<Run> watched() const;
-    /// By its id, a unique part of it, or one of its Slurm job ids.
-    [[nodiscard]] Run find(const std::string& name) const;
+    /// By its id, a unique part of it, or one of its Slurm job ids; among the runs of `cluster`, if that is given.
+    [[nodiscard]] Run find(const std::string& name, const std::string& cluster = "") const;
 
     /// For each GPU, the median of measured over estimated step time among the latest runs that calibrate this cluster.
     [[nodiscard]] std::map<std::string, double> timeFactors(const std::string& cluster) const;

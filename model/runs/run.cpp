@@ -1,13 +1,40 @@
 #include "model/runs/run.h"
 
+#include "model/base/errors.h"
 #include "model/plan/planfile.h"
 
 #include <set>
 
 namespace meshplan {
+namespace {
+
+/// Whether what was seen of a job earlier says more than a poll made after Slurm has forgotten it.
+bool saysMore(const JobStatus& earlier, const JobStatus& polled) {
+    if (polled.source == StateSource::Queue || !isFinalState(earlier.state) || earlier.state == Run::unknown)
+        return false;
+    // Only the queue gives a reason, and accounting may lag behind it.
+    if (polled.state == earlier.state || !isFinalState(polled.state))
+        return true;
+    // A job's files cannot tell one failure from another, but do show that it was requeued and then succeeded.
+    return polled.source != StateSource::Accounting && polled.state != "COMPLETED";
+}
+
+} // namespace
 
 Plan Run::plan() const {
     return parsePlan(parseYaml(planText));
+}
+
+std::optional<Plan> Run::readablePlan() const {
+    try {
+        return plan();
+    } catch (const InputError&) {
+        return std::nullopt;
+    }
+}
+
+int Run::seedCount() const {
+    return std::max(1, int(parseYaml(planText).value.value("seeds", Json()).size()));
 }
 
 Profile Run::profile() const {
@@ -19,7 +46,7 @@ const JobStatus* Run::currentJob() const {
     const auto weight = [&](const JobStatus& job) {
         if (!isFinalState(job.state))
             return job.state == "PENDING" ? 4 : 5;
-        if (job.state == "CANCELLED" || job.state == "UNKNOWN")
+        if (job.state == "CANCELLED" || job.state == unknown)
             return finished ? 0 : 2;
         return job.state == "COMPLETED" ? 1 : 3;
     };
@@ -41,24 +68,29 @@ std::string Run::outcome() const {
 }
 
 void Run::update(const RunStatus& status, int seeds) {
-    if (status.outcome == "abandoned") {
+    if (status.outcome == Outcome::Abandoned) {
         state = notSubmitted;
         reason = status.message.empty() ? "the submission was interrupted, and nothing was left in the queue"
                                         : status.message;
-    }
-    if (status.outcome.empty() && state != submitting) {
-        state = "UNKNOWN";
-        reason = "its folder is gone from the cluster";
-    }
-    if (status.outcome != "submitted" || status.jobs.empty())
         return;
-    std::vector<JobStatus> known = std::exchange(jobs, status.jobs);
-    for (size_t i = 0; i < std::min(jobs.size(), known.size()); ++i)
-        if (jobs[i].state == "UNKNOWN" && isFinalState(known[i].state)) // Slurm has forgotten what we saw
-            jobs[i] = known[i];
-    finished = status.finishedSeeds >= seeds;
+    }
+    if (status.jobs.empty())
+        return;
+    const std::vector<JobStatus> earlier = std::exchange(jobs, status.jobs);
+    for (size_t i = 0; i < std::min(jobs.size(), earlier.size()); ++i) {
+        if (saysMore(earlier[i], jobs[i])) {
+            jobs[i].state = earlier[i].state;
+            jobs[i].reason = earlier[i].reason;
+        }
+    }
+    if (status.outcome == Outcome::Submitted)
+        finished = status.finishedSeeds >= seeds;
     state = currentJob()->state;
-    reason = currentJob()->reason;
+    reason = status.outcome == Outcome::Unreadable ? "its folder cannot be read on the cluster" : currentJob()->reason;
+    if (!isOver())
+        diagnosis.clear();
+    // A job that has ended can be requeued for as long as the queue lists it.
+    watched = !isOver() || std::ranges::count(jobs, StateSource::Queue, &JobStatus::source) > 0;
 }
 
 std::map<std::string, std::string> trialWinners(const std::vector<Run>& runs) {

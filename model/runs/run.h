@@ -11,6 +11,7 @@ struct Run {
     static constexpr const char* submitting = "SUBMITTING";
     static constexpr const char* notSubmitted = "NOT_SUBMITTED";
     static constexpr const char* imported = "IMPORTED";
+    static constexpr const char* unknown = "UNKNOWN";
 
     std::string id; ///< also the tag in its jobs' names
     long long created = 0;
@@ -37,8 +38,10 @@ struct Run {
     bool calibrates = false;
 
     [[nodiscard]] Plan plan() const;
+    /// Nothing if the plan can no longer be read, as when the file of its GPU is gone.
+    [[nodiscard]] std::optional<Plan> readablePlan() const;
     [[nodiscard]] Profile profile() const;
-    [[nodiscard]] RunLocation location() const { return {id, folder}; }
+    [[nodiscard]] RunLocation location() const { return {.tag = id, .folder = folder, .knownJobs = jobs}; }
     [[nodiscard]] bool isOver() const { return isFinalState(state) || state == notSubmitted || state == imported; }
     /// The job whose log matters now: the running one, the one that failed, or the last that ran. Null without jobs.
     [[nodiscard]] const JobStatus* currentJob() const;
@@ -47,6 +50,8 @@ struct Run {
 
     /// Takes in what the cluster reported, where the plan has `seeds` runs to finish.
     void update(const RunStatus& status, int seeds);
+    /// That number, even if the plan can no longer be read.
+    [[nodiscard]] int seedCount() const;
 };
 
 /// The id of the fastest run of each trial in which all runs have ended, by trial.

@@ -23,6 +23,10 @@ namespace {
 /// A stalled controller may still accept a job long after sbatch gave up. It would be held, and is cancelled when seen.
 constexpr long long lateJobSeconds = 3600;
 
+/// The log of a run whose folder is out of reach is still to be read, so the folder is waited for until the run is this
+/// old.
+constexpr long long lostFolderSeconds = 30LL * 24 * 3600;
+
 /// Held while a process submits a run; it goes stale with that process.
 std::unique_ptr<QLockFile> submitLock(const History& history, const std::string& id) {
     auto lock =
@@ -53,16 +57,22 @@ Run newRun(const Plan& plan, const Profile& profile) {
     return run;
 }
 
-void takeMeasurements(Run& run, const Progress& progress, const Plan& plan) {
+void takeMeasurements(Run& run, const Progress& progress) {
     run.measuredSeconds = progress.stepSeconds();
     run.measuredBytes = progress.peakBytes();
     run.canCalibrate = run.measuredSeconds > 0 && !progress.isStandIn() && !run.profile().standIn;
     // A profiler or an override makes the run something other than what was estimated.
-    run.calibrates = run.canCalibrate && (run.state == "COMPLETED" || run.state == Run::imported) && !plan.nsys &&
-                     !plan.memoryProfile && plan.overrides.empty();
+    const std::optional<Plan> plan = run.readablePlan();
+    run.calibrates = run.canCalibrate && (run.state == "COMPLETED" || run.state == Run::imported) && plan &&
+                     !plan->nsys && !plan->memoryProfile && plan->overrides.empty();
 }
 
-void readEnding(History& history, Cluster& cluster, const Run& run) {
+struct Ending {
+    Progress progress;
+    std::string diagnosis;
+};
+
+Ending readEnding(Cluster& cluster, const Run& run) {
     const JobStatus* job = run.currentJob();
     const bool failed = run.state != "COMPLETED" && run.state != "CANCELLED";
     // The first line of each kind of failure, wherever in the log it is; then the first and last steps.
@@ -78,13 +88,49 @@ void readEnding(History& history, Cluster& cluster, const Run& run) {
                                                  "tail -c 4194304 \"$log\" | grep -a 'iteration ' | tail -n 500",
                                                  shellQuoted(run.location().logOf(job->step)), search),
                                      Transport::Seconds(150));
-    Progress progress;
-    progress.read(text.substr(std::min(text.find("<steps>"), text.size())));
-    history.change(run.id, [&](Run& stored) {
-        if (std::exchange(stored.watched, false))
-            takeMeasurements(stored, progress, stored.plan());
-        stored.diagnosis = failed ? diagnose(text.substr(0, text.find("<steps>")), stored.state, stored.reason) : "";
+    Ending ending;
+    ending.progress.read(text.substr(std::min(text.find("<steps>"), text.size())));
+    if (failed)
+        ending.diagnosis = diagnose(text.substr(0, text.find("<steps>")), run.state, run.reason);
+    return ending;
+}
+
+/// The log of a run that has newly ended is read first, so that a lost link leaves all of it to the next poll.
+void takeStatus(History& history, Cluster& cluster, const std::string& id, const RunStatus& status) {
+    const Run before = history.find(id);
+    const int seeds = before.seedCount();
+    Run after = before;
+    after.update(status, seeds);
+    std::optional<Ending> ending;
+    const bool isNews =
+        after.state != before.state || after.reason != before.reason || after.finished != before.finished;
+    if (isFinalState(after.state) && isNews && status.outcome == Outcome::Submitted)
+        ending = readEnding(cluster, after);
+    history.change(id, [&](Run& stored) {
+        stored.update(status, seeds);
+        const long long ageSeconds = QDateTime::currentSecsSinceEpoch() - stored.created;
+        if (stored.state == Run::notSubmitted)
+            stored.watched = ageSeconds < lateJobSeconds;
+        if (status.outcome == Outcome::Unreadable && ageSeconds < lostFolderSeconds && before.watched)
+            stored.watched = true;
+        if (ending) {
+            takeMeasurements(stored, ending->progress);
+            stored.diagnosis = ending->diagnosis;
+        }
     });
+}
+
+std::map<std::string, RunStatus> pollAndStore(History& history, Cluster& cluster, const std::vector<Run>& runs) {
+    std::vector<RunLocation> locations;
+    for (const Run& run : runs) {
+        locations.push_back(run.location());
+        locations.back().settle = run.state == Run::submitting && submitLock(history, run.id)->tryLock();
+    }
+    std::map<std::string, RunStatus> statuses = pollRuns(cluster, locations);
+    for (const Run& run : runs)
+        if (statuses.contains(run.id))
+            takeStatus(history, cluster, run.id, statuses.at(run.id));
+    return statuses;
 }
 
 } // namespace
@@ -92,32 +138,46 @@ void readEnding(History& history, Cluster& cluster, const Run& run) {
 std::string Submission::summary() const {
     std::vector<long long> ids;
     std::ranges::transform(run.jobs, std::back_inserter(ids), &JobStatus::id);
-    return fmt::format("Submitted {} as job {}{}. {}", run.id, fmt::join(ids, ", "),
+    return fmt::format("Submitted {} as job {}{}. {}{}", run.id, fmt::join(ids, ", "),
                        checked.expectedStart.empty() ? "" : ", expected to start at " + checked.expectedStart,
+                       checked.content == FolderContent::Checkpoints ? "It continues from the last checkpoint. " : "",
                        checked.warning);
 }
 
-Submission submit(History& history, Cluster& cluster, const Plan& plan, const Site& site, const std::string& trial) {
-    if (countErrors(plan, site) > 0)
-        throw InputError("the plan would not start: {}", findIssues(plan, site).front().message);
-    const std::vector<JobFile> files = renderJob(plan, site);
-    const Preflight checked = preflight(cluster, plan, files);
+Preflight checkSubmission(Cluster& cluster, const Plan& plan, const Site& site, const SubmitOptions& options) {
+    for (const Issue& issue : findIssues(plan, site))
+        if (issue.severity == Severity::Error)
+            throw InputError("the plan would not start: {}", issue.message);
+    Preflight checked = preflight(cluster, plan, renderJob(plan, site), options.unrecorded);
+    if (options.resumes && checked.content == FolderContent::Nothing)
+        throw ClusterError(fmt::format("There is no checkpoint to continue from in {}. If the checkpoints have moved, "
+                                       "name their folder as checkpoint_dir; to start anew, submit the plan.",
+                                       plan.checkpointDir));
+    if (options.resumes && checked.content == FolderContent::RecordOnly)
+        checked.warning =
+            fmt::format("{} holds no checkpoint, so training starts from its beginning.", plan.checkpointDir);
+    return checked;
+}
+
+Submission submit(History& history, Cluster& cluster, const Plan& plan, const Site& site,
+                  const SubmitOptions& options) {
+    const Preflight checked = checkSubmission(cluster, plan, site, options);
     Run run = newRun(plan, cluster.profile());
     run.folder = (Path(checked.jobDir) / run.id).string();
-    run.trial = trial;
+    run.trial = options.trial;
     const auto lock = submitLock(history, run.id);
     lock->tryLock();
     history.add(run);
 
     Reply reply;
     try {
-        reply = sendJob(cluster, files, run.folder, run.id);
+        reply = sendJob(cluster, renderJob(plan, site), run.folder, run.id, options.unrecorded);
     } catch (const ClusterError& error) {
         throw ClusterError(
             fmt::format("{}\nThe run {} may have been queued. Do not submit it again: the list of runs will say.",
                         error.what(), run.id));
     }
-    RunStatus status{.outcome = reply.status == 0 ? "submitted" : "abandoned", .message = reply.errors};
+    RunStatus status{.outcome = reply.status == 0 ? Outcome::Submitted : Outcome::Abandoned, .message = reply.errors};
     for (const std::string& line : words(reply.output, "\n"))
         if (const Strings cells = words(line, " "); cells.size() == 2)
             status.jobs.push_back({.step = cells[0], .id = toNumber<long long>(cells[1]).value_or(0)});
@@ -127,63 +187,63 @@ Submission submit(History& history, Cluster& cluster, const Plan& plan, const Si
     return {run, checked};
 }
 
+Json trialChanges(const Plan& plan, int steps) {
+    Json brief = Json::object();
+    for (const Field& field : planTable().fields())
+        if (contains("Data,Training,Checkpoints and chains", field.group) && field.key != "packed_sequences" &&
+            (plan.task == Task::Pretrain || (field.key != "initial_checkpoint" && field.key != "tokenizer")))
+            brief[std::string(field.key)] = nullptr;
+    brief.update({{"steps", steps},
+                  {"name", nullptr},
+                  {"nsys", false},
+                  {"memory_profile", false},
+                  {"wandb_project", nullptr},
+                  {"wandb_name", nullptr}});
+    return brief;
+}
+
 std::vector<Submission> submitTrial(History& history, Cluster& cluster, const std::vector<Plan>& plans,
-                                    const Site& site) {
-    const std::string trial = uniqueName("trial");
+                                    const Site& site, int steps) {
+    const SubmitOptions options{.trial = uniqueName("trial")};
     std::vector<Submission> submissions;
     for (const Plan& plan : plans) {
-        Json brief = Json::object();
-        for (const Field& field : planTable().fields())
-            if (contains("Data,Training,Checkpoints and chains", field.group) && field.key != "packed_sequences" &&
-                (plan.task == Task::Pretrain || (field.key != "initial_checkpoint" && field.key != "tokenizer")))
-                brief[std::string(field.key)] = nullptr;
-        brief.update({{"steps", 20},
-                      {"name", nullptr},
-                      {"nsys", false},
-                      {"memory_profile", false},
-                      {"wandb_project", nullptr},
-                      {"wandb_name", nullptr}});
-        submissions.push_back(submit(history, cluster, changed(plan, brief), site, trial));
+        try {
+            submissions.push_back(submit(history, cluster, changed(plan, trialChanges(plan, steps)), site, options));
+        } catch (const std::runtime_error& error) {
+            if (submissions.empty())
+                throw;
+            std::string message =
+                fmt::format("{}\nThe trial stopped after {} of its {} runs. These stay queued:", error.what(),
+                            submissions.size(), plans.size());
+            for (const Submission& submission : submissions)
+                message += "\n" + submission.summary();
+            throw ClusterError(message);
+        }
     }
     return submissions;
 }
 
 void refresh(History& history, Cluster& cluster, const std::vector<Run>& runs) {
-    std::vector<RunLocation> locations;
-    for (const Run& run : runs) {
-        locations.push_back(run.location());
-        locations.back().settle = run.state == Run::submitting && submitLock(history, run.id)->tryLock();
-    }
-    for (const auto& [id, status] : pollRuns(cluster, locations)) {
-        const auto before = std::ranges::find(runs, id, &Run::id);
-        if (before == runs.end() || (status.outcome.empty() && before->state == Run::submitting))
-            continue;
-        const Run run = history.change(id, [&, &news = status](Run& stored) {
-            if (stored.watched || !stored.isOver())
-                stored.update(news, std::max<int>(1, int(stored.plan().seeds.size())));
-            if (stored.state == Run::notSubmitted)
-                stored.watched = QDateTime::currentSecsSinceEpoch() < stored.created + lateJobSeconds;
-        });
-        if (run.watched && isFinalState(run.state))
-            readEnding(history, cluster, run);
-    }
+    pollAndStore(history, cluster, runs);
 }
 
-Run cancel(History& history, Cluster& cluster, const Run& run) {
-    if (run.isOver())
-        return run;
-    refresh(history, cluster, {run});
-    const Run current = history.find(run.id);
-    if (current.state == Run::submitting)
+Cancellation cancel(History& history, Cluster& cluster, const Run& run) {
+    if (run.state == Run::imported)
+        return {run};
+    const RunStatus status = pollAndStore(history, cluster, {run})[run.id];
+    if (history.find(run.id).state == Run::submitting)
         throw ClusterError("another meshplan is still submitting this run; try again in a moment");
-    cancelJobs(cluster, current.jobs);
+    const std::vector<long long> ids = cancelJobs(cluster, status.jobs);
+    if (ids.empty())
+        return {history.find(run.id)};
     // Slurm soon forgets a job that never ran, so what was cancelled is noted here.
-    const Run cancelled = history.change(run.id, [](Run& stored) {
+    const Run cancelled = history.change(run.id, [&](Run& stored) {
         for (JobStatus& job : stored.jobs)
-            job.state = isFinalState(job.state) ? job.state : "CANCELLED";
+            if (std::ranges::count(ids, job.id) > 0)
+                job.state = "CANCELLED";
     });
     refresh(history, cluster, {cancelled});
-    return history.find(run.id);
+    return {history.find(run.id), ids};
 }
 
 Run importLog(History& history, const Profile& profile, const Plan& plan, const Path& log) {
@@ -198,7 +258,7 @@ Run importLog(History& history, const Profile& profile, const Plan& plan, const 
     run.state = Run::imported;
     run.reason = log.filename().string();
     run.watched = false;
-    takeMeasurements(run, progress, plan);
+    takeMeasurements(run, progress);
     if (run.estimatedSeconds == 0)
         throw InputError("the plan's sizes define no layout, so there is no estimate to compare the log with");
     if (!run.canCalibrate)
@@ -210,25 +270,34 @@ Run importLog(History& history, const Profile& profile, const Plan& plan, const 
     return run;
 }
 
+bool isLoginField(const Field& field) {
+    return field.group == "Login" || field.key == "setup";
+}
+
 std::string loginOf(const Profile& profile) {
     Json login = Json::array();
     for (const Field& field : profileTable().fields())
-        if (field.group == "Login" || field.key == "setup")
+        if (isLoginField(field))
             login.push_back(field.get(&profile));
     return toJsonText(login);
 }
 
+bool leadsTo(const Profile& profile, const Run& run) {
+    const Profile stored = run.profile();
+    return profile.name == run.cluster && profile.host == stored.host && profile.user == stored.user;
+}
+
 Profile profileFor(const Run& run) {
-    Profile stored = run.profile();
     for (const Path& file : namedProfiles()) {
+        if (file.stem() != run.cluster)
+            continue;
         try {
-            if (Profile named = file.stem() == run.cluster ? readProfile(file) : stored;
-                file.stem() == run.cluster && named.host == stored.host && named.user == stored.user)
+            if (Profile named = readProfile(file); leadsTo(named, run))
                 return named;
         } catch (const InputError&) { // NOLINT(bugprone-empty-catch): a broken file must not hide the run
         }
     }
-    return stored;
+    return run.profile();
 }
 
 std::map<std::string, std::vector<Run>> byLogin(const std::vector<Run>& runs) {
@@ -236,8 +305,11 @@ std::map<std::string, std::vector<Run>> byLogin(const std::vector<Run>& runs) {
     std::map<std::string, std::vector<Run>> groups;
     for (const Run& run : runs) {
         std::string& login = logins[run.cluster + run.profileText];
-        if (login.empty())
-            login = loginOf(profileFor(run));
+        try {
+            if (login.empty())
+                login = loginOf(profileFor(run));
+        } catch (const InputError&) { // NOLINT(bugprone-empty-catch): one run must not hide the others
+        }
         groups[login].push_back(run);
     }
     return groups;

@@ -12,26 +12,51 @@ struct Submission {
     [[nodiscard]] std::string summary() const;
 };
 
+struct SubmitOptions {
+    std::string trial;
+    Unrecorded unrecorded = Unrecorded::Refuse;
+    bool resumes = false; ///< so the checkpoint folder must be one that a run has used
+};
+
+/// All the checks of submit(), with nothing recorded or queued.
+Preflight checkSubmission(Cluster& cluster, const Plan& plan, const Site& site, const SubmitOptions& options);
+
 /// Checks, records and sends a job. Whatever fails, and wherever this process dies, refresh() later finds what was
 /// really queued. Throws an InputError for an invalid plan and a ClusterError for a refusal or a lost link.
 Submission submit(History& history, Cluster& cluster, const Plan& plan, const Site& site,
-                  const std::string& trial = "");
+                  const SubmitOptions& options = {});
 
-/// Submits each plan as a short benchmark of one trial.
+inline constexpr int trialSteps = 20;
+
+/// The changes that make `plan` a short benchmark of its layout.
+Json trialChanges(const Plan& plan, int steps = trialSteps);
+
+/// Submits each plan as a short benchmark of one trial. If one fails, the error names those that were queued.
 std::vector<Submission> submitTrial(History& history, Cluster& cluster, const std::vector<Plan>& plans,
-                                    const Site& site);
+                                    const Site& site, int steps = trialSteps);
 
 /// Brings `runs`, which are all on `cluster`, up to date in the history, and reads the logs of those that have ended.
 void refresh(History& history, Cluster& cluster, const std::vector<Run>& runs);
 
-Run cancel(History& history, Cluster& cluster, const Run& run);
+struct Cancellation {
+    Run run;
+    std::vector<long long> jobs; ///< those that were live
+};
+
+/// Asks the queue, whatever the history says of the run.
+Cancellation cancel(History& history, Cluster& cluster, const Run& run);
 
 /// Records the log of an earlier job of `plan`, so that it calibrates the cluster.
 Run importLog(History& history, const Profile& profile, const Plan& plan, const Path& log);
 
-/// The runs that one login can reach, by a key that says which login.
+/// The runs that one login can reach, by a key that says which login. The key is empty for runs whose profile
+/// cannot be read.
 std::map<std::string, std::vector<Run>> byLogin(const std::vector<Run>& runs);
+/// Whether this key of a profile is needed to reach Slurm.
+bool isLoginField(const Field& field);
 std::string loginOf(const Profile& profile);
+/// Whether `profile` is the one that the run was submitted with, and still leads to the same host and user.
+bool leadsTo(const Profile& profile, const Run& run);
 /// The profile to reach a run with: the named one as it is now, if it still leads there, or else the run's own copy.
 Profile profileFor(const Run& run);
 

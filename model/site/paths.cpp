@@ -1,7 +1,5 @@
 #include "model/site/paths.h"
 
-#include <fmt/format.h>
-
 namespace meshplan {
 namespace {
 
@@ -42,7 +40,7 @@ std::vector<DataPath> dataPaths(const Plan& plan) {
     // These two are Hugging Face names unless they look like paths.
     for (const auto& [key, name] :
          {std::pair{"tokenizer", plan.givenTokenizer.value_or("")}, {"model", plan.architecture().hfId}})
-        if (name.starts_with('/') || name.starts_with('~'))
+        if (name.find_first_of("/~.") == 0 || contains(name, "$") || contains(name, "://"))
             add(key, name);
     return paths;
 }
@@ -61,11 +59,16 @@ std::string mountFor(const Profile& profile, const DataPath& data) {
     return folder.string();
 }
 
-std::pair<std::string, std::string> checkpointNote(const Plan& plan, const Profile& profile) {
-    if (plan.isBenchmark() || plan.checkpointDir.empty())
-        return {};
-    return {hostPath(profile, plan.checkpointDir) + "/sizes.txt",
-            fmt::format("tp {}, pp {}, vp {}, ep {}, etp {}", plan.tp, plan.pp, plan.vp, plan.ep, plan.etp())};
+std::string_view pathFault(std::string_view path) {
+    if (contains(path, "$"))
+        return "no shell reads it, so its $ would stay a $";
+    if (path.starts_with('~'))
+        return "no shell reads it, so its ~ would stay a ~";
+    if (path.starts_with('/'))
+        return "";
+    if (contains(path, "://"))
+        return "a job reads and writes only the cluster's file system";
+    return "it would be looked for in the job's folder, which is new for each submission";
 }
 
 std::string shellPath(const std::string& path) {

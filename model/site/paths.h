@@ -20,9 +20,8 @@ std::string hostPath(const Profile& profile, const std::string& path);
 /// The folder to mount so that the job sees the path; empty if it needs none, "/" if none can be carried.
 std::string mountFor(const Profile& profile, const DataPath& data);
 
-/// The file, outside the container, in which a job notes the sizes that it saves checkpoints with; and its one line.
-/// Empty if the checkpoints stay in the job's own folder, where no other plan resumes from them.
-std::pair<std::string, std::string> checkpointNote(const Plan& plan, const Profile& profile);
+/// Why a job cannot use this path of a plan, as the end of a sentence; empty if it can.
+std::string_view pathFault(std::string_view path);
 
 /// One shell word for a path of the profile, in which ~/ is the home folder on the cluster.
 std::string shellPath(const std::string& path);

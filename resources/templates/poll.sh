@@ -1,13 +1,15 @@
 # Reports on runs, a line for each fact. model/cluster/status.cpp reads them.
 tags=()
 folders=()
+known_jobs=()
 
-# add TAG FOLDER [settle]
+# add TAG FOLDER KNOWN_JOBS [settle]
 add() {
     local run=$2/runs/$1 _
     tags+=("$1")
     folders+=("$2")
-    [[ $3 && ! -L $run/outcome ]] || return 0
+    known_jobs+=("$3")
+    [[ $4 && ! -L $run/outcome ]] || return 0
     # A submit.sh that has started gets a moment to finish. After that, the link makes it give up.
     for _ in 1 2 3 4 5 6 7 8 9 10; do
         [[ -d $run && ! -L $run/outcome ]] && sleep 0.3
@@ -15,7 +17,7 @@ add() {
     mkdir -p "$run" && ln -s abandoned "$run/outcome" 2>/dev/null
 }
 {{#runs}}
-add {{tag}} {{folder}}{{#settle}} settle{{/settle}}
+add {{tag}} {{folder}} {{known}}{{#settle}} settle{{/settle}}
 {{/runs}}
 
 # Outcomes are read before the queue, so that every job of a submitted run is in the queue's answer.
@@ -23,42 +25,50 @@ outcomes=()
 for i in "${!tags[@]}"; do
     outcomes[i]=$(readlink "${folders[i]}/runs/${tags[i]}/outcome")
 done
-queue=$(squeue --me --noheader --states=all --format='queue|%i|%T|%r|%j') || exit 1
+queue=$(squeue --me --all --noheader --states=all --format='queue|%i|%T|%r|%j') || exit 1
 printf '%s\n' "$queue"
 
 forgotten=()
 for i in "${!tags[@]}"; do
     run=${folders[i]}/runs/${tags[i]}
+    jobs=$(cat "$run/jobs" 2>/dev/null)
+    # The file system may be away for a while, and the jobs run on all the same.
+    if [[ ${known_jobs[i]} && (${outcomes[i]} != submitted || -z $jobs) ]]; then
+        outcomes[i]=unreadable
+        jobs=${known_jobs[i]}
+    fi
     echo "run|${tags[i]}|${outcomes[i]}|$(compgen -G "$(printf %q "$run")/finished*" | wc -l)"
     waiting=$(awk -F'|' -v tag="${tags[i]}-" '$3 == "PENDING" && index($5, tag) == 1 { print $2 }' <<<"$queue" | paste -sd,)
     if [[ ${outcomes[i]} == abandoned ]]; then
         [[ -z $waiting ]] || scancel "$waiting"
         sed 's/^/said|/' "${folders[i]}/submit.err" 2>/dev/null
     fi
-    [[ ${outcomes[i]} == submitted ]] || continue
-    if [[ ! -e $run/released ]]; then
+    [[ ${outcomes[i]} == submitted || ${outcomes[i]} == unreadable ]] || continue
+    if [[ ${outcomes[i]} == submitted && ! -e $run/released ]]; then
         { [[ -z $waiting ]] || scontrol release "$waiting"; } && touch "$run/released"
     fi
     while read -r step id; do
         echo "job|$id|$step"
-        [[ $queue == *"queue|$id|"* ]] && continue
+        name=${tags[i]}-$step
+        awk -F'|' -v id="$id" -v name="$name" '$2 == id && $5 == name { found = 1 } END { exit !found }' <<<"$queue" && continue
         forgotten+=("$id")
         ending=$(tail -c 65536 "$run/$step.log" 2>/dev/null | grep -aE "JOB $id ON .* CANCELLED AT" | tail -n 1)
         case $ending in
-        *"TIME LIMIT"*) echo "left|$id|TIMEOUT" ;;
-        *PREEMPTION*) echo "left|$id|PREEMPTED" ;;
-        *"NODE FAILURE"*) echo "left|$id|NODE_FAIL" ;;
+        *"TIME LIMIT"*) echo "left|$id|TIMEOUT||$name" ;;
+        *PREEMPTION*) echo "left|$id|PREEMPTED||$name" ;;
+        *"NODE FAILURE"*) echo "left|$id|NODE_FAIL||$name" ;;
         "" | *REQUEUE*)
             case $(cat "$run/$id.status" 2>/dev/null) in
-            0) echo "left|$id|COMPLETED" ;;
-            ?*) echo "left|$id|FAILED" ;;
+            0) echo "left|$id|COMPLETED||$name" ;;
+            ?*) echo "left|$id|FAILED||$name" ;;
             esac
             ;;
-        *) echo "left|$id|CANCELLED" ;;
+        *) echo "left|$id|CANCELLED||$name" ;;
         esac
-    done <"$run/jobs"
+    done <<<"$jobs"
 done
 if ((${#forgotten[@]} > 0)); then
-    timeout 20 sacct -nPX --format=JobIDRaw,State --jobs="$(IFS=,; echo "${forgotten[*]}")" 2>/dev/null | sed 's/^/sacct|/'
+    timeout 20 sacct -nPX --format=JobIDRaw,State,JobName --jobs="$(IFS=,; echo "${forgotten[*]}")" 2>/dev/null |
+        awk -F'|' '{ print "sacct|" $1 "|" $2 "||" $3 }'
 fi
 true

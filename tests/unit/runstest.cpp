@@ -86,19 +86,31 @@ private slots:
 
     void completedIsNotFinished() {
         const auto status = parseStatus("queue|8|PENDING|Dependency|t-train-2\nrun|t|submitted|0\njob|7|train-1\nleft|"
-                                        "7|FAILED\njob|8|train-2\nsacct|7|COMPLETED\n")
+                                        "7|FAILED||t-train-1\njob|8|train-2\nsacct|7|COMPLETED||t-train-1\n")
                                 .at("t");
         Run run;
         run.update(status, 1);
         QCOMPARE(run.state + " " + run.outcome(), "PENDING train-2: Dependency");
-        run.update({"submitted", {{"train-1", 7, "UNKNOWN"}, {"train-2", 8, "COMPLETED"}}}, 1);
+        run.update({Outcome::Submitted, {{"train-1", 7, "UNKNOWN"}, {"train-2", 8, "COMPLETED"}}}, 1);
         QCOMPARE(run.state + " " + run.outcome(), "COMPLETED stopped before the last step");
+    }
+
+    void aRunIsWatchedWhileTheQueueListsIt() {
+        Run run;
+        const auto poll = [&](const std::string& lines) {
+            run.update(parseStatus(lines + "\nrun|t|submitted|0\njob|7|train\n").at("t"), 1);
+            return fmt::format("{} {}", run.state, run.watched);
+        };
+        QCOMPARE(poll("queue|7|RUNNING|None|stranger\nsacct|7|COMPLETED||stranger"), "UNKNOWN false");
+        QCOMPARE(poll("queue|7|OUT_OF_MEMORY|None|t-train"), "OUT_OF_MEMORY true");
+        QCOMPARE(poll("left|7|FAILED||t-train"), "OUT_OF_MEMORY false");
+        QCOMPARE(poll("queue|7|PENDING|BeginTime|t-train"), "PENDING true");
     }
 
     void slurmsPassingStatesEndNoRun() {
         for (const char* state : {"SIGNALING", "COMPLETING", "CONFIGURING", "SUSPENDED", "REQUEUED", "STAGE_OUT"}) {
             Run run;
-            run.update({"submitted", {{"train-1", 7, state}, {"train-2", 8, "PENDING"}}}, 1);
+            run.update({Outcome::Submitted, {{"train-1", 7, state}, {"train-2", 8, "PENDING"}}}, 1);
             QCOMPARE(run.state, state);
             QVERIFY(!run.isOver());
         }

@@ -1,0 +1,120 @@
+#include "model/runs/resume.h"
+
+#include "model/base/errors.h"
+#include "model/job/trainingrecord.h"
+#include "model/plan/planfile.h"
+#include "model/runs/diagnosis.h"
+
+#include <fmt/ranges.h>
+
+namespace meshplan {
+namespace {
+
+/// A job resolves its paths in its own folder.
+std::string pathInRun(const Run& run, const std::string& path, const char* fallback) {
+    return path.starts_with('/') ? path : run.folder + "/" + (path.empty() ? fallback : path);
+}
+
+std::string checkpointFolderOf(const Run& run, const Plan& plan) {
+    return pathInRun(run, plan.checkpointDir, "checkpoints");
+}
+
+/// The run itself, or a later one on its checkpoints, may have done all that `next` asks for.
+void requireStepsLeft(const History& history, const Run& run, const Plan& next) {
+    for (const Run& other : history.all()) {
+        if (!other.finished || other.cluster != run.cluster || other.created < run.created)
+            continue;
+        const std::optional<Plan> done = other.readablePlan();
+        if (!done || done->isBenchmark() || checkpointFolderOf(other, *done) != next.checkpointDir ||
+            !trainingDifferences(*done, next).empty())
+            continue;
+        if (next.steps <= done->steps && next.targetLoss == done->targetLoss)
+            throw InputError("{} finished this training; to train on, give more than its {} steps", other.id,
+                             done->steps);
+    }
+}
+
+} // namespace
+
+Json continuationOf(const Run& run, const Plan& plan) {
+    Json changes = Json::object();
+    if (plan.isBenchmark())
+        return changes;
+    changes["checkpoint_dir"] = checkpointFolderOf(run, plan);
+    if (plan.task == Task::Pretrain)
+        changes["index_dir"] = pathInRun(run, plan.indexDir, "index");
+    if (!plan.givenGlobalBatch) // it would follow the layout
+        changes["global_batch"] = plan.globalBatch();
+    if (!plan.afterJobs.empty()) // Slurm may have forgotten them
+        changes["after_jobs"] = nullptr;
+    return changes;
+}
+
+bool isResumable(const Run& run) {
+    if (!isFinalState(run.state) || run.finished)
+        return false;
+    const std::optional<Plan> plan = run.readablePlan();
+    return plan && !plan->isBenchmark();
+}
+
+Plan planToResume(History& history, Cluster& cluster, const Run& run, const Json& changes) {
+    if (run.state == Run::imported)
+        throw InputError("{} is an imported log, which has no checkpoints to continue from", run.id);
+    const Plan earlier = within("the plan of " + run.id, [&] { return run.plan(); });
+    if (earlier.isBenchmark())
+        throw InputError("{} is a benchmark, which saves no checkpoints; submit its plan again", run.id);
+    Plan next = changed(changed(earlier, continuationOf(run, earlier)), changes);
+    if (next.checkpointDir.empty())
+        throw InputError("a run cannot be resumed without its checkpoint_dir; to start anew, submit the plan");
+    if (const Strings keys = trainingDifferences(earlier, next); !keys.empty())
+        throw InputError("a resumed run trains the same thing, but this changes {}. To start a new training from one "
+                         "of its checkpoints, submit a plan with another checkpoint_dir and an initial_checkpoint",
+                         fmt::join(keys, ", "));
+
+    std::vector<Run> polled{run};
+    for (const Run& other : history.watched())
+        if (other.id != run.id && other.cluster == run.cluster && other.profileText == run.profileText)
+            polled.push_back(other);
+    refresh(history, cluster, polled);
+    if (const Run now = history.find(run.id); !now.isOver())
+        throw InputError("{} is still {}; wait for it to end, or cancel it", run.id, now.state);
+    requireStepsLeft(history, run, next);
+    return next;
+}
+
+Profile profileToResume(const Run& run) {
+    Profile profile = run.profile();
+    const Profile today = profileFor(run);
+    for (const Field& field : profileTable().fields())
+        if (isLoginField(field) && field.key != "setup") // those lines run in the job too
+            profileTable().set(profile, field.key, field.get(&today));
+    return profile;
+}
+
+Issue failureOf(const Run& run) {
+    Issue issue{.rule = "diagnosis", .message = adviceFor(run.diagnosis)};
+    if (isResumable(run))
+        issue.message += " Resume the run to continue from its last checkpoint.";
+    return issue;
+}
+
+std::vector<Fix> fixesForRun(const Run& run) {
+    const std::optional<Plan> ran = run.readablePlan();
+    if (!ran)
+        return {};
+    const Json continuation = continuationOf(run, *ran);
+    const Plan plan = changed(*ran, continuation);
+    std::vector<Fix> fixes;
+    for (Fix& fix : fixesForFailure(run.diagnosis, plan, {run.profile()})) {
+        // FSDP saves in a format of its own.
+        const Plan next = changed(plan, fix.set);
+        if (!plan.isBenchmark() && (next.fsdp != plan.fsdp || !trainingDifferences(plan, next).empty()))
+            continue;
+        Json set = continuation;
+        set.update(fix.set);
+        fixes.push_back({std::move(fix.label), std::move(set)});
+    }
+    return fixes;
+}
+
+} // namespace meshplan
