@@ -13,7 +13,7 @@ bool isFlag(const std::string& word) {
     return word.size() > 1 && word[0] == '-' && !toNumber<double>(word);
 }
 
-/// A list or a map may be given in YAML, and a list also by repeating its flag.
+/// A list or a map may be given in YAML, and also by repeating its flag.
 void store(Json& keys, const Field& field, const std::string& text) {
     const std::string key(field.key);
     Json value = text;
@@ -28,7 +28,10 @@ void store(Json& keys, const Field& field, const std::string& text) {
             list.push_back(item);
         value = list;
     }
-    keys[key] = value;
+    if (field.kind == Kind::Map && value.is_object() && keys.contains(key) && keys[key].is_object())
+        keys[key].update(value);
+    else
+        keys[key] = value;
 }
 
 } // namespace
@@ -61,7 +64,10 @@ Arguments::Arguments(const Strings& words, std::span<const Option> options, bool
         const Field* inPlan = takesKeys ? planTable().find(key) : nullptr;
         const Field* field = inPlan != nullptr || !takesKeys ? inPlan : profileTable().find(key);
         if (const auto option = std::ranges::find(options, name, &Option::name); option != options.end()) {
-            m_options.emplace(name, option->value.empty() ? "" : next());
+            const std::string value = option->value.empty() ? "" : next();
+            if (!option->value.empty() && value.empty())
+                throw InputError("{} needs a value", flag);
+            m_options.emplace(name, value);
             if (attached)
                 throw InputError("{} takes no value", flag);
         } else if (field != nullptr) {
@@ -102,8 +108,6 @@ int Arguments::number(const std::string& option, int fallback, int high) const {
 }
 
 Plan Arguments::plan(const Site& site, std::string* note) const {
-    if (positional.size() > 1)
-        throw InputError("expected one plan file, but '{}' follows '{}'", positional[1], positional[0]);
     if (positional.empty()) {
         Recommendation recommended = recommend(planKeys, site);
         if (note != nullptr)
@@ -113,8 +117,11 @@ Plan Arguments::plan(const Site& site, std::string* note) const {
     return changed(readPlan(positional.front(), planKeys), planKeys);
 }
 
-Site Arguments::site() const {
-    Profile profile = has("cluster") ? readProfile(profilePath(text("cluster"))) : Profile{.name = "default"};
+Profile Arguments::namedProfile() const {
+    return has("cluster") ? readProfile(profilePath(text("cluster"))) : Profile{.name = "default"};
+}
+
+Profile Arguments::withFlags(Profile profile) const {
     for (const auto& [key, value] : profileKeys.items()) {
         // Mounts, variables and lines are added to the profile's own.
         const Field& field = profileTable().at(key);
@@ -129,7 +136,23 @@ Site Arguments::site() const {
     }
     if (!profileKeys.empty())
         validate(profile);
-    return has("cluster") ? calibratedSite(profile) : Site{profile};
+    if (has("accept-host-key") && profile.transport != TransportKind::Libssh)
+        throw InputError("--accept-host-key has no effect unless the transport is libssh");
+    return profile;
+}
+
+Site Arguments::siteOn(Profile profile) const {
+    profile = withFlags(std::move(profile));
+    try {
+        return calibratedSite(profile);
+    } catch (const InputError& error) {
+        fmt::print(stderr, "meshplan-cli: estimates are not calibrated: {}\n", error.what());
+        return {profile};
+    }
+}
+
+Site Arguments::site() const {
+    return has("cluster") ? siteOn(namedProfile()) : Site{withFlags(namedProfile())};
 }
 
 Site Arguments::cluster() const {

@@ -10,12 +10,15 @@ struct Option {
     std::string_view name;
     std::string_view value; ///< what the help calls its value; empty for a switch
     std::string_view help;
+    bool repeats = false;
+    std::string_view needs;    ///< an option without which it has no effect
+    std::string_view excludes; ///< an option beside which it has none
 };
 
 /// A command line after its verb.
 class Arguments {
 public:
-    /// Throws an InputError for anything that it would otherwise have to ignore.
+    /// Throws an InputError for a flag that is unknown or lacks its value. requireAllUsed() checks the rest.
     Arguments(const Strings& words, std::span<const Option> options, bool takesKeys);
 
     Strings positional;
@@ -29,12 +32,18 @@ public:
 
     /// The file with the flags on top; without a file, the recommended plan with the flags on top.
     [[nodiscard]] Plan plan(const Site& site, std::string* note = nullptr) const;
+    /// The profile of --cluster as its file has it, or the default one.
+    [[nodiscard]] Profile namedProfile() const;
+    /// A cluster's profile with the flags on top, and with what its runs have taught.
+    [[nodiscard]] Site siteOn(Profile profile) const;
     /// The profile of --cluster, or the default one, with the flags on top.
     [[nodiscard]] Site site() const;
     /// The same, for a verb that must reach a cluster.
     [[nodiscard]] Site cluster() const;
 
 private:
+    [[nodiscard]] Profile withFlags(Profile profile) const;
+
     std::multimap<std::string, std::string> m_options;
 };
 

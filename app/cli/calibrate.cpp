@@ -11,13 +11,13 @@ void runCalibrate(const Arguments& arguments, Output& out) {
     for (const std::string& log : arguments.all("log"))
         importLog(history, site.profile, arguments.plan(site), log);
     for (const std::string& id : arguments.all("use")) {
-        const Run run = history.find(id);
+        const Run run = history.find(id, name);
         if (!run.canCalibrate)
             throw InputError("{} measured no real training steps", run.id);
         history.change(run.id, [](Run& stored) { stored.calibrates = true; });
     }
     for (const std::string& id : arguments.all("drop"))
-        for (const Run& run : id == "all" ? history.all() : std::vector{history.find(id)})
+        for (const Run& run : id == "all" ? history.all() : std::vector{history.find(id, name)})
             if (run.cluster == name && run.calibrates)
                 history.change(run.id, [](Run& stored) { stored.calibrates = false; });
     out.json = {{"factors", history.timeFactors(name)}, {"runs", Json::array()}};

@@ -1,17 +1,19 @@
 #include "app/cli/verbs.h"
-#include "model/runs/tracker.h"
 
 namespace meshplan::cli {
 
 void runCancel(const Arguments& arguments, Output& out) {
     History history;
-    const Run before = history.find(operand(arguments, "RUN"));
-    Cluster cluster(profileFor(before));
+    const Run before = namedRun(history, arguments);
+    Cluster cluster(profileOf(before, arguments));
     cluster.prompter = terminalPrompter(arguments);
-    const Run run = cancel(history, cluster, before);
+    const auto [run, jobs] = cancel(history, cluster, before);
     out.json = runJson(run);
-    out.json["runs"] = Json::array({runJson(run)});
-    out.line("{} {} {}", run.id, before.isOver() ? "had already ended as" : "is", run.state);
+    out.json.update({{"runs", Json::array({runJson(run)})}, {"cancelled", jobs}});
+    if (jobs.empty())
+        out.line("{} has no live job in the queue of {}; it is {}", run.id, run.cluster, run.state);
+    else
+        out.line("Cancelled {}. {} is {}", counted(std::ssize(jobs), "job"), run.id, run.state);
 }
 
 } // namespace meshplan::cli

@@ -16,11 +16,15 @@ void run(const Strings& words, Output& out) {
     const std::string& name = words.front() == "help" && words.size() > 1 ? words[1] : words.front();
     const auto verb = std::ranges::find(verbs(), name, &Verb::name);
     if (name == "--version") {
+        if (words.size() > 1)
+            throw InputError("--version takes nothing after it");
         out.line("meshplan-cli {}", MESHPLAN_VERSION);
     } else if (words.front() == "help" || has("--help") || has("-h")) {
         out.text = verb == verbs().end() ? helpText() : helpText(*verb);
     } else if (verb != verbs().end()) {
-        verb->run(Arguments({words.begin() + 1, words.end()}, verb->options, verb->takesKeys), out);
+        const Arguments arguments({words.begin() + 1, words.end()}, verb->options, verb->takesKeys);
+        requireAllUsed(*verb, arguments);
+        verb->run(arguments, out);
     } else {
         std::vector<std::string_view> names;
         std::ranges::transform(verbs(), std::back_inserter(names), &Verb::name);

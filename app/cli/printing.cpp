@@ -63,4 +63,18 @@ const std::string& operand(const Arguments& arguments, std::string_view what) {
     return arguments.positional.front();
 }
 
+Run namedRun(const History& history, const Arguments& arguments) {
+    return history.find(operand(arguments, "RUN"), arguments.has("cluster") ? arguments.namedProfile().name : "");
+}
+
+Profile profileOf(const Run& run, const Arguments& arguments) {
+    if (!arguments.has("cluster"))
+        return profileFor(run);
+    Profile profile = arguments.namedProfile();
+    if (!leadsTo(profile, run))
+        throw InputError("{} was submitted to another host, or as another user, than {} names now; leave out --cluster",
+                         run.id, arguments.text("cluster"));
+    return profile;
+}
+
 } // namespace meshplan::cli

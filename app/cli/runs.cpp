@@ -1,18 +1,20 @@
 #include "app/cli/verbs.h"
-#include "model/runs/diagnosis.h"
-#include "model/runs/tracker.h"
+#include "model/runs/resume.h"
 
 namespace meshplan::cli {
 namespace {
 
-/// A cluster that cannot be reached does not hide the runs of the others.
+/// A cluster that cannot be reached, or a run that cannot be read, does not hide the others.
 void update(History& history, const std::vector<Run>& runs, const Arguments& arguments, Output& out) {
     for (const auto& [login, group] : byLogin(runs)) {
         try {
-            Cluster cluster(profileFor(group.front()));
+            const Profile named = arguments.namedProfile();
+            const auto isLedTo = [&](const Run& run) { return leadsTo(named, run); };
+            Cluster cluster(
+                arguments.has("cluster") && std::ranges::all_of(group, isLedTo) ? named : profileFor(group.front()));
             cluster.prompter = terminalPrompter(arguments);
             refresh(history, cluster, group);
-        } catch (const ClusterError& error) {
+        } catch (const std::runtime_error& error) {
             fmt::print(stderr, "meshplan-cli: the states on {} may be out of date: {}\n", group.front().cluster,
                        error.what());
             out.json["errors"].push_back({{"cluster", group.front().cluster}, {"message", error.what()}});
@@ -21,15 +23,29 @@ void update(History& history, const std::vector<Run>& runs, const Arguments& arg
     }
 }
 
+std::string resumeCommand(const Run& run, const Json& changes) {
+    std::string command = "meshplan-cli resume " + run.id;
+    const Json implied = continuationOf(run, run.plan());
+    for (const auto& [key, value] : changes.items())
+        if (!implied.contains(key) || implied[key] != value)
+            command += fmt::format(" {} {}", flagOf(key),
+                                   shellQuoted(value.is_string() ? plainText(value) : toJsonText(value)));
+    return command;
+}
+
 void explain(const Run& run, Output& out) {
     for (const JobStatus& job : run.jobs)
         out.line("  job {}  {:16} {} {}", job.id, job.step, job.state, job.reason);
-    if (run.diagnosis.empty())
+    Issue failure = failureOf(run);
+    if (!run.diagnosis.empty()) {
+        failure.fixes = fixesForRun(run);
+        printIssues({failure}, out);
+    }
+    if (!isResumable(run))
         return;
-    printIssues({{.rule = "diagnosis",
-                  .message = adviceFor(run.diagnosis),
-                  .fixes = fixesForFailure(run.diagnosis, run.plan(), {run.profile()})}},
-                out);
+    out.json["resume"] = resumeCommand(run, failure.fixes.empty() ? Json::object() : failure.fixes.front().set);
+    out.line("To continue from its last checkpoint{}: {}", failure.fixes.empty() ? "" : " with the first fix",
+             plainText(out.json["resume"]));
 }
 
 } // namespace
@@ -37,20 +53,21 @@ void explain(const Run& run, Output& out) {
 void runRuns(const Arguments& arguments, Output& out) {
     History history;
     const bool single = !arguments.positional.empty() || arguments.has("plan");
-    const std::string id = single ? history.find(operand(arguments, "RUN")).id : "";
+    const std::string id = single ? namedRun(history, arguments).id : "";
     if (arguments.has("plan")) {
         out.text = history.find(id).planText;
         out.json["plan"] = parseYaml(out.text).value;
         return;
     }
-    const std::string cluster = arguments.has("cluster") ? arguments.site().profile.name : "";
+    const std::string cluster = arguments.has("cluster") ? arguments.namedProfile().name : "";
     const auto chosen = [&](std::vector<Run> runs) {
         std::erase_if(runs, [&](const Run& run) {
             return (single && run.id != id) || (!cluster.empty() && run.cluster != cluster);
         });
         return runs;
     };
-    update(history, chosen(history.watched()), arguments, out);
+    const bool isLost = single && history.find(id).state == Run::unknown; // however old it is
+    update(history, chosen(isLost ? history.all() : history.watched()), arguments, out);
     const std::vector<Run> everything = history.all();
     const auto winners = trialWinners(everything);
     out.json["runs"] = Json::array();

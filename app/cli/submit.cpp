@@ -1,6 +1,6 @@
 #include "app/cli/verbs.h"
-#include "model/cluster/submission.h"
-#include "model/runs/tracker.h"
+#include "model/base/errors.h"
+#include "model/plan/planfile.h"
 #include "model/search/search.h"
 
 namespace meshplan::cli {
@@ -13,42 +13,84 @@ Json report(const Submission& submission, Output& out) {
     return json;
 }
 
+void reportTest(const Preflight& checked, Output& out) {
+    out.json.update({{"expected_start", checked.expectedStart}, {"warning", checked.warning}});
+    out.line("Slurm would take this job, and start it at {}. {}", checked.expectedStart, checked.warning);
+}
+
+void runTrial(const Arguments& arguments, const Plan& plan, const Site& site, Output& out) {
+    const int steps = arguments.planKeys.contains("steps") ? plan.steps : trialSteps;
+    const Json brief = trialChanges(plan, steps);
+    for (const auto& [key, value] : arguments.planKeys.items())
+        if (brief.contains(key) && key != "steps" && key != "data") // the data decides which layouts are safe
+            throw InputError("{} has no effect with --top, which submits short benchmarks", flagOf(key));
+    SearchOptions options{.top = arguments.number("top", 3, 10)};
+    for (const std::string& pin : arguments.all("pin"))
+        options.pins.add(pin);
+    const SearchResult result = search(plan, site, options);
+    if (result.best.empty()) {
+        printVerdict(check(changed(plan, options.pins.values()), site), out);
+        out.line("Not submitted: the search found no layout that starts and fits. {}", result.obstacle);
+        out.status = BadPlan;
+        return;
+    }
+    std::vector<Plan> plans;
+    std::ranges::transform(result.best, std::back_inserter(plans), &Candidate::plan);
+    if (!mayBeSubmitted(plans.front(), site, arguments.has("force"), out))
+        return;
+    Cluster cluster(site.profile);
+    cluster.prompter = terminalPrompter(arguments);
+    if (arguments.has("test-only"))
+        return reportTest(checkSubmission(cluster, changed(plans.front(), brief), site, {}), out);
+    History history;
+    for (const Submission& submission : submitTrial(history, cluster, plans, site, steps))
+        out.json["runs"].push_back(report(submission, out));
+    out.line("When they have ended, 'meshplan-cli runs' names the winner.");
+}
+
 } // namespace
+
+bool mayBeSubmitted(const Plan& plan, const Site& site, bool mayOverflow, Output& out) {
+    Verdict verdict = check(plan, site);
+    addFixes(verdict, plan, site);
+    printVerdict(verdict, out);
+    if (!verdict.valid || (verdict.overflows() && !mayOverflow)) {
+        out.line("Not submitted.{}", verdict.valid ? " To try it all the same, add --force." : "");
+        return false;
+    }
+    out.status = Fine;
+    return true;
+}
+
+void submitOrTest(Cluster& cluster, const Plan& plan, const Site& site, SubmitOptions options,
+                  const Arguments& arguments, Output& out) {
+    if (arguments.has("adopt-checkpoints"))
+        options.unrecorded = Unrecorded::Adopt;
+    try {
+        if (arguments.has("test-only"))
+            return reportTest(checkSubmission(cluster, plan, site, options), out);
+        History history;
+        out.json.update(report(submit(history, cluster, plan, site, options), out));
+    } catch (const ConsentNeeded& error) {
+        throw ClusterError(
+            fmt::format("{}\nIf they are this plan's, and no job still writes there, add "
+                        "--adopt-checkpoints to continue from them. If not, choose another checkpoint_dir.",
+                        error.what()));
+    }
+}
 
 void runSubmit(const Arguments& arguments, Output& out) {
     const Site site = arguments.cluster();
-    std::vector<Plan> plans{arguments.plan(site)};
-    if (arguments.has("top")) {
-        SearchOptions options{.top = arguments.number("top", 3, 10)};
-        for (const std::string& pin : arguments.all("pin"))
-            options.pins.add(pin);
-        if (const SearchResult result = search(plans.front(), site, options); !result.best.empty()) {
-            plans.clear();
-            std::ranges::transform(result.best, std::back_inserter(plans), &Candidate::plan);
-        }
-    }
-    Verdict verdict = check(plans.front(), site);
-    addFixes(verdict, plans.front(), site);
-    printVerdict(verdict, out);
-    if (!verdict.valid || (verdict.overflows() && !arguments.has("force"))) {
-        out.line("Not submitted.{}", verdict.valid ? " To try it all the same, add --force." : "");
+    const Plan plan = arguments.plan(site);
+    if (arguments.has("top"))
+        return runTrial(arguments, plan, site, out);
+    if (arguments.has("adopt-checkpoints") && (plan.isBenchmark() || plan.checkpointDir.empty()))
+        throw InputError("--adopt-checkpoints has no effect without your own data and a checkpoint_dir");
+    if (!mayBeSubmitted(plan, site, arguments.has("force"), out))
         return;
-    }
-    out.status = Fine;
     Cluster cluster(site.profile);
     cluster.prompter = terminalPrompter(arguments);
-    if (arguments.has("test-only")) {
-        const Preflight checked = preflight(cluster, plans.front(), renderJob(plans.front(), site));
-        out.json.update({{"expected_start", checked.expectedStart}, {"warning", checked.warning}});
-        out.line("Slurm would take this job, and start it at {}. {}", checked.expectedStart, checked.warning);
-        return;
-    }
-    History history;
-    if (!arguments.has("top"))
-        return out.json.update(report(submit(history, cluster, plans.front(), site), out));
-    for (const Submission& submission : submitTrial(history, cluster, plans, site))
-        out.json["runs"].push_back(report(submission, out));
-    out.line("When they have ended, 'meshplan-cli runs' names the winner.");
+    submitOrTest(cluster, plan, site, {}, arguments, out);
 }
 
 } // namespace meshplan::cli

@@ -9,7 +9,15 @@ const std::vector<Verb>& verbs() {
     constexpr Option json{"json", "", "print one JSON object"};
     constexpr Option cluster{"cluster", "NAME_OR_FILE", "the cluster's profile"};
     constexpr Option hostKey{"accept-host-key", "FINGERPRINT", "trust an unknown host that has this key"};
-    constexpr Option pin{"pin", "KEY=VALUE", "keep a setting; numbers also take 2,4 or 2..8, and KEY<=N or KEY>=N"};
+    constexpr Option pin{.name = "pin",
+                         .value = "KEY=VALUE",
+                         .help = "keep a setting; numbers also take 2,4 or 2..8, and KEY<=N or KEY>=N",
+                         .repeats = true};
+    constexpr Option force{"force", "", "submit a plan that is predicted not to fit"};
+    constexpr Option testOnly{"test-only", "", "run the checks and queue nothing"};
+    constexpr Option adopt{.name = "adopt-checkpoints",
+                           .help = "continue from checkpoints that have no record of their training",
+                           .excludes = "top"};
     static const std::vector<Verb> all{
         {"new",
          "[PLAN]",
@@ -35,7 +43,9 @@ const std::vector<Verb>& verbs() {
          "Estimate memory for each stage, and the step time",
          "estimate plan.yaml --token-budget 1e12",
          runEstimate,
-         {json, cluster}},
+         {json, cluster},
+         true,
+         ProfileUse::Cost},
         {"layout",
          "[PLAN]",
          "Show the rank groups, each stage's layers and the schedule",
@@ -50,7 +60,7 @@ const std::vector<Verb>& verbs() {
          {json,
           cluster,
           pin,
-          {"top", "N", "how many to list (10)"},
+          {.name = "top", .value = "N", .help = "how many to list (10)", .excludes = "scaling"},
           {"scaling", "", "the best layout at each GPU count instead"},
           {"exhaustive", "", "estimate even what cannot place"}}},
         {"render",
@@ -58,7 +68,9 @@ const std::vector<Verb>& verbs() {
          "Write the job's files",
          "render plan.yaml --out job",
          runRender,
-         {json, cluster, {"out", "DIR", "the folder to write"}}},
+         {json, cluster, {"out", "DIR", "the folder to write"}},
+         true,
+         ProfileUse::Job},
         {"submit",
          "[PLAN]",
          "Queue the job on a cluster",
@@ -67,16 +79,30 @@ const std::vector<Verb>& verbs() {
          {json,
           cluster,
           hostKey,
-          pin,
-          {"force", "", "submit a plan that is predicted not to fit"},
-          {"test-only", "", "run the checks and queue nothing"},
-          {"top", "N", "submit the search's N best layouts as short benchmarks"}}},
+          force,
+          testOnly,
+          adopt,
+          {"top", "N", "submit the search's N best layouts as short benchmarks"},
+          {.name = pin.name, .value = pin.value, .help = pin.help, .repeats = true, .needs = "top"}},
+         true,
+         ProfileUse::Submission},
+        {"resume",
+         "RUN",
+         "Continue a run from its last checkpoint",
+         "resume 4711 --time-limit 8h",
+         runResume,
+         {json, cluster, hostKey, force, testOnly, adopt},
+         true,
+         ProfileUse::Submission},
         {"runs",
          "[RUN]",
          "List the runs and their states; or explain one",
          "runs",
          runRuns,
-         {json, cluster, hostKey, {"plan", "", "print the plan that RUN ran"}},
+         {json,
+          cluster,
+          {.name = hostKey.name, .value = hostKey.value, .help = hostKey.help, .excludes = "plan"},
+          {"plan", "", "print the plan that RUN ran"}},
          false},
         {"logs",
          "RUN",
@@ -86,9 +112,10 @@ const std::vector<Verb>& verbs() {
          {json,
           cluster,
           hostKey,
-          {"follow", "", "go on until the run ends"},
+          {.name = "follow", .help = "go on until the run ends", .excludes = "head"},
           {"step", "NAME", "the log of this job of the run"},
-          {"tail", "KIB", "how much of each log's end (1024)"}},
+          {"head", "KIB", "this much of each log's start"},
+          {.name = "tail", .value = "KIB", .help = "this much of each log's end (1024)", .excludes = "head"}},
          false},
         {"cancel", "RUN", "Cancel all jobs of a run", "cancel 4711", runCancel, {json, cluster, hostKey}, false},
         {"probe",
@@ -96,7 +123,9 @@ const std::vector<Verb>& verbs() {
          "Test the connection, and read the cluster's limits",
          "probe --host login.example.org --save mine",
          runProbe,
-         {json, cluster, hostKey, {"save", "NAME_OR_FILE", "write the filled profile"}}},
+         {json, cluster, hostKey, {"save", "NAME_OR_FILE", "write the filled profile"}},
+         true,
+         ProfileUse::Probe},
         {"secret",
          "NAME",
          "Store a token on the cluster, from standard input",
@@ -111,9 +140,11 @@ const std::vector<Verb>& verbs() {
          runCalibrate,
          {json,
           cluster,
-          {"log", "FILE", "import the log of an earlier job of PLAN"},
-          {"use", "RUN", "let this run calibrate"},
-          {"drop", "RUN", "stop this run, or all, from calibrating"}}},
+          {"log", "FILE", "import the log of an earlier job of PLAN", true},
+          {"use", "RUN", "let this run calibrate", true},
+          {"drop", "RUN", "stop this run, or all, from calibrating", true}},
+         true,
+         ProfileUse::Calibration},
         {"reference",
          "TOPIC",
          "Print schema (JSON Schema of plans), plan, profile, nemo or completion",
@@ -131,10 +162,11 @@ std::string helpText() {
         "Usage: meshplan-cli VERB [PLAN] [--KEY VALUE ...] [--cluster NAME_OR_FILE] [--json]\n\nVerbs:\n";
     for (const Verb& verb : verbs())
         text += fmt::format("  {:10}  {}\n", verb.name, verb.summary);
-    text += "\nPLAN is a file, or - for standard input. Without one, the recommended preset for --model and --gpu is "
-            "used.\n"
-            "Every key of a plan or profile is a flag, and the flags of NeMo's performance scripts work "
-            "too.\n\nExamples:\n";
+    text +=
+        "\nPLAN is a file, or - for standard input. Without one, the recommended preset for --model and --gpu is "
+        "used.\n"
+        "The keys of a plan or profile are flags, and so are those of NeMo's performance scripts. One that the verb\n"
+        "would ignore is an error.\n\nExamples:\n";
     for (const Verb& verb : verbs())
         if (contains("new check search submit", verb.name))
             text += fmt::format("  meshplan-cli {}\n", verb.example);
@@ -148,10 +180,10 @@ std::string helpText(const Verb& verb) {
                                    verb.takesKeys ? " [--KEY VALUE ...]" : "");
     for (const Option& option : verb.options)
         text += fmt::format("  {:32}{}\n", fmt::format("--{} {}", option.name, option.value), option.help);
-    if (verb.takesKeys) {
+    if (verb.takesKeys && verb.profileUse != ProfileUse::Probe) {
         Strings keys;
         for (const Field& field : planTable().fields())
-            keys.push_back("--" + replaced(std::string(field.key), "_", "-"));
+            keys.push_back(flagOf(field.key));
         text += fmt::format("\nPlan keys ('meshplan-cli reference plan' explains them):\n{}\n", wrapped(keys, "  "));
     }
     return fmt::format("{}\nExample:\n  meshplan-cli {}\n", text, verb.example);

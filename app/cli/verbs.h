@@ -2,8 +2,7 @@
 
 #include "app/cli/arguments.h"
 #include "model/advise/check.h"
-#include "model/cluster/transport.h"
-#include "model/runs/run.h"
+#include "model/runs/tracker.h"
 
 #include <fmt/ranges.h>
 
@@ -25,6 +24,9 @@ struct Output {
     }
 };
 
+/// What a verb needs a profile for, which decides the keys of it that the verb takes as flags.
+enum class ProfileUse : std::uint8_t { Verdict, Cost, Job, Submission, Probe, Calibration };
+
 struct Verb {
     std::string_view name;
     std::string_view operands;
@@ -33,11 +35,16 @@ struct Verb {
     void (*run)(const Arguments&, Output&);
     std::vector<Option> options;
     bool takesKeys = true; ///< of a plan and a profile, as flags
+    ProfileUse profileUse = ProfileUse::Verdict;
 };
 
 const std::vector<Verb>& verbs();
 std::string helpText();
 std::string helpText(const Verb& verb);
+/// Throws an InputError for an option, key or operand that the verb would ignore.
+void requireAllUsed(const Verb& verb, const Arguments& arguments);
+/// --global-batch for global_batch.
+std::string flagOf(std::string_view key);
 
 void runNew(const Arguments& arguments, Output& out);
 void runCatalog(const Arguments& arguments, Output& out);
@@ -47,6 +54,7 @@ void runLayout(const Arguments& arguments, Output& out);
 void runSearch(const Arguments& arguments, Output& out);
 void runRender(const Arguments& arguments, Output& out);
 void runSubmit(const Arguments& arguments, Output& out);
+void runResume(const Arguments& arguments, Output& out);
 void runRuns(const Arguments& arguments, Output& out);
 void runLogs(const Arguments& arguments, Output& out);
 void runCancel(const Arguments& arguments, Output& out);
@@ -62,6 +70,17 @@ void printVerdict(const Verdict& verdict, Output& out);
 Json runJson(const Run& run);
 /// The one operand that a verb needs.
 const std::string& operand(const Arguments& arguments, std::string_view what);
+
+/// The run that the operand names; with --cluster, among the runs of that cluster.
+Run namedRun(const History& history, const Arguments& arguments);
+/// The profile to reach a run with: that of --cluster if it is given, which must lead to the run.
+Profile profileOf(const Run& run, const Arguments& arguments);
+
+/// Prints the verdict, and why the plan is not submitted if it is not.
+bool mayBeSubmitted(const Plan& plan, const Site& site, bool mayOverflow, Output& out);
+/// Submits the plan, or with --test-only checks it against the cluster.
+void submitOrTest(Cluster& cluster, const Plan& plan, const Site& site, SubmitOptions options,
+                  const Arguments& arguments, Output& out);
 
 /// Asks on the terminal, or through SSH_ASKPASS where there is none.
 Prompter terminalPrompter(const Arguments& arguments);

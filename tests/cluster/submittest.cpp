@@ -116,7 +116,7 @@ private slots:
     }
 
     void aJobSavesBeforeItsLimit() {
-        // Slurm signals up to 30 s early. The 5 s beyond that let the trainer start first.
+        // Slurm signals up to 30 s early. The stand-in has a worker that would die if the signal reached it.
         const Json run =
             runToEnd(ownData() + " --steps 100000",
                      {{"time_limit", "00:02:00"}, {"signal_seconds", 85}, {"env", {{"STAND_IN_STEP_SECONDS", 1}}}});
@@ -149,6 +149,9 @@ private slots:
         const std::string shown = logOf(run);
         QCOMPARE_LT(shown.size(), 2U << 20);
         QVERIFY(contains(shown, "without its first 5367660558 bytes") && shown.ends_with("the last line\n"));
+        const std::string logs = "meshplan-cli logs " + plainText(run["run"]);
+        EXPECT_TEXT(shell(logs + " --head 4").output, "stand-in trainer");
+        QCOMPARE_GT(toNumber<int>(trimmed(shell(logs + " --tail 70000 | wc -c").output)).value_or(0), 70000 * 1024);
     }
 
     void aTrialNamesItsWinner() {
