@@ -116,6 +116,11 @@ void MainWindow::connectParts() {
         m_tabs->setCurrentIndex(Runs);
         dynamic_cast<RunsPage&>(page(Runs)).select(id);
     });
+    connect(&m_runs, &RunStore::consentWanted, this,
+            [this](const QString& question, const std::function<void()>& proceed) {
+                if (confirm(this, question, tr("Continue from them")))
+                    proceed();
+            });
     connect(m_issues, &IssueList::fixChosen, this, &MainWindow::takeFix);
     connect(m_issues, &IssueList::fieldWanted, m_form, &FieldForm::reveal);
     connect(m_tabs, &QTabWidget::currentChanged, this, [this](int tab) {
@@ -219,6 +224,13 @@ void MainWindow::submit(const std::vector<Plan>& plans, bool trial) {
     if (!m_clusters->hasCluster())
         return m_banner->tell(tr("Choose a cluster first, or add one with New cluster in the list beside Submit."),
                               Severity::Warning);
+    // Each would get a checkpoint folder of its own, so the cluster would not refuse the second.
+    const Plan& plan = plans.front();
+    if (const Run* twin = m_runs.liveTwinOf(plan, m_document.site().profile);
+        twin != nullptr && !trial && !plan.isBenchmark() && plan.checkpointDir.empty())
+        return m_banner->tell(
+            qformat("This plan is already {} as {}. To train it twice, give it another tag.", twin->state, twin->id),
+            Severity::Warning);
     const Verdict& verdict = m_document.verdict();
     if (!trial && verdict.estimate && verdict.overflows() &&
         !confirm(
@@ -226,8 +238,10 @@ void MainWindow::submit(const std::vector<Plan>& plans, bool trial) {
             qformat("{}. The job would wait in the queue and then run out of memory.", describeFit(*verdict.estimate)),
             tr("Submit anyway")))
         return;
-    if (!m_runs.isSubmitting())
-        m_runs.submit(plans, m_document.site(), trial);
+    if (trial)
+        m_runs.submitTrial(plans, m_document.site());
+    else
+        m_runs.submit(plan, m_document.site());
 }
 
 void MainWindow::closeEvent(QCloseEvent* event) {

@@ -76,6 +76,41 @@ private slots:
         EXPECT_TEXT(user.text("verdict"), "Fits");
     }
 
+    void aRunResumesAfterConsentToItsFolder() {
+        const Path folder = scratch();
+        shell("touch text.bin text.idx; mkdir old; echo 2 >old/latest_checkpointed_iteration.txt", folder);
+        Driver user({.plan = writeFile(folder / "plan.yaml",
+                                       fmt::format("{{model: llama3-8b, gpu: h100, tp: 4, steps: 8, steps_per_job: 3, "
+                                                   "data: {0}/text, checkpoint_dir: {0}/old}}",
+                                                   folder.string())),
+                     .cluster = m_sandbox->profileFile().string()});
+        user.answer("Continue from them");
+        user.click("submit");
+        QTRY_VERIFY_WITH_TIMEOUT(contains(newest(user), "stopped before the last step"), 60'000);
+        if (qEnvironmentVariableIsSet("MESHPLAN_SHOTS"))
+            user.window.grab().save(qEnvironmentVariable("MESHPLAN_SHOTS") + "/resume.png");
+        user.click("resume");
+        user.click("resume");
+        QTRY_VERIFY_WITH_TIMEOUT(contains(newest(user), "training finished"), 60'000);
+        QTRY_VERIFY(contains(logText(user), "Resuming from step 5"));
+        QCOMPARE(user.table("runs").size(), 3U);
+        QVERIFY(!user.find("resume").isEnabled());
+    }
+
+    void aSecondClickQueuesNoSecondTraining() {
+        const Path folder = scratch();
+        shell("touch text.bin text.idx", folder);
+        Driver user(
+            {.plan = writeFile(folder / "plan.yaml",
+                               fmt::format("{{model: llama3-8b, gpu: h100, tp: 4, data: {}/text}}", folder.string())),
+             .cluster = m_sandbox->profileFile({{"directives", "--begin=now+1day"}}).string()});
+        user.click("submit");
+        QTRY_VERIFY_WITH_TIMEOUT(contains(user.text("notice"), "Submitted"), 30'000);
+        user.click("submit");
+        EXPECT_TEXT(user.text("notice"), "already PENDING");
+        m_sandbox->slurm("scancel --me");
+    }
+
     void aTrialIsSubmittedFromTheSearch() {
         Driver user({.cluster = m_sandbox->profileFile().string()});
         pickSmallJob(user);

@@ -1,7 +1,8 @@
 #include "ui/cluster/runstore.h"
 
 #include "model/base/errors.h"
-#include "model/runs/tracker.h"
+#include "model/plan/planfile.h"
+#include "model/runs/resume.h"
 #include "ui/parts/strings.h"
 
 namespace meshplan::ui {
@@ -26,6 +27,14 @@ Site RunStore::siteOf(const Profile& profile) const {
     return factors == m_view.timeFactors.end() ? Site{profile} : Site{profile, factors->second};
 }
 
+const Run* RunStore::liveTwinOf(const Plan& plan, const Profile& profile) const {
+    const std::string text = planText(plan);
+    const auto twin = std::ranges::find_if(m_view.runs, [&](const Run& run) {
+        return !run.isOver() && run.cluster == profile.name && run.planText == text;
+    });
+    return twin == m_view.runs.end() ? nullptr : &*twin;
+}
+
 QString RunStore::trouble() const {
     QStringList lines;
     for (const auto& [login, pace] : m_paces)
@@ -40,7 +49,8 @@ void RunStore::reload() {
             const History history;
             View view{.runs = history.all()};
             for (auto& [login, runs] : byLogin(history.watched()))
-                view.watches[login] = {profileFor(runs.front()), runs};
+                if (!login.empty())
+                    view.watches[login] = {profileFor(runs.front()), runs};
             for (const Run& run : view.runs)
                 if (run.calibrates && !view.timeFactors.contains(run.cluster))
                     view.timeFactors[run.cluster] = history.timeFactors(run.cluster);
@@ -81,32 +91,64 @@ void RunStore::polled(const std::string& login, const QString& trouble) {
     reload();
 }
 
-void RunStore::submit(const std::vector<Plan>& plans, const Site& site, bool trial) {
-    m_submitting = true;
-    emit notice(qformat("Submitting to {}…", site.profile.name), Severity::Note);
+void RunStore::submit(const Plan& plan, const Site& site) {
+    send(site.profile, [=](History& history, Cluster& cluster, Unrecorded unrecorded) {
+        return std::vector{meshplan::submit(history, cluster, plan, site, {.unrecorded = unrecorded})};
+    });
+}
+
+void RunStore::submitTrial(const std::vector<Plan>& plans, const Site& site) {
+    send(site.profile, [=](History& history, Cluster& cluster, Unrecorded) {
+        return meshplan::submitTrial(history, cluster, plans, site);
+    });
+}
+
+void RunStore::resume(const Run& run, const Site& site) {
+    send(site.profile, [=](History& history, Cluster& cluster, Unrecorded unrecorded) {
+        const Plan plan = planToResume(history, cluster, run, Json::object());
+        return std::vector{meshplan::submit(history, cluster, plan, site, {.unrecorded = unrecorded, .resumes = true})};
+    });
+}
+
+void RunStore::send(const Profile& profile, const Sender& sender, Unrecorded unrecorded) {
+    if (std::exchange(m_submitting, true))
+        return;
+    emit notice(qformat("Submitting to {}…", profile.name), Severity::Note);
     emit changed();
-    const auto finish = [this, login = loginOf(site.profile)](const QString& text, Severity severity) {
+    const auto finish = [this, login = loginOf(profile)](const QString& text, Severity severity) {
         m_submitting = false;
         m_paces[login] = {};
         emit notice(text, severity);
         emit changed();
         reload();
     };
-    m_logins.send({site.profile, true, this,
-                   [=, this](Cluster& cluster) {
-                       History history;
-                       const std::vector<Submission> sent =
-                           trial ? submitTrial(history, cluster, plans, site)
-                                 : std::vector{meshplan::submit(history, cluster, plans.front(), site)};
-                       return [=, this] {
-                           finish(trial ? qformat("Submitted {}. The fastest is named when all have ended.",
-                                                  counted(std::ssize(sent), "short benchmark"))
-                                        : qs(sent.front().summary()),
-                                  Severity::Note);
-                           emit submitted(sent.back().run.id);
-                       };
-                   },
-                   [finish](const QString& message) { finish(message, Severity::Error); }});
+    const auto report = [this, finish](const std::vector<Submission>& sent) {
+        const Submission& last = sent.back();
+        if (std::ranges::count(m_view.runs, last.run.id, &Run::id) == 0) // the next click may come before the reload
+            m_view.runs.insert(m_view.runs.begin(), last.run);
+        if (last.run.trial.empty())
+            finish(qs(last.summary()), last.checked.warning.empty() ? Severity::Note : Severity::Warning);
+        else
+            finish(qformat("Submitted {}. The fastest is named when all have ended.",
+                           counted(std::ssize(sent), "short benchmark")),
+                   Severity::Note);
+        emit submitted(last.run.id);
+    };
+    const auto ask = [=, this](const QString& finding) {
+        finish(tr("Not submitted. %1").arg(finding), Severity::Warning);
+        emit consentWanted(
+            tr("%1\n\nContinue from them only if they are this plan's, and no job still writes there.").arg(finding),
+            [=, this] { send(profile, sender, Unrecorded::Adopt); });
+    };
+    const auto work = [=](Cluster& cluster) -> std::function<void()> {
+        try {
+            History history;
+            return [report, sent = sender(history, cluster, unrecorded)] { report(sent); };
+        } catch (const ConsentNeeded& error) {
+            return [ask, finding = QString(error.what())] { ask(finding); };
+        }
+    };
+    m_logins.send({profile, true, this, work, [finish](const QString& message) { finish(message, Severity::Error); }});
 }
 
 void RunStore::cancel(const Run& run) {

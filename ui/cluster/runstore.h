@@ -1,7 +1,7 @@
 #pragma once
 
 #include "model/rules/findings.h"
-#include "model/runs/history.h"
+#include "model/runs/tracker.h"
 #include "ui/cluster/logins.h"
 #include "ui/parts/latestjob.h"
 
@@ -22,12 +22,16 @@ public:
     [[nodiscard]] const std::vector<Run>& runs() const { return m_view.runs; }
     [[nodiscard]] Site siteOf(const Profile& profile) const;
     [[nodiscard]] bool isSubmitting() const { return m_submitting; }
+    /// A live run of exactly this plan on that cluster; null if there is none.
+    [[nodiscard]] const Run* liveTwinOf(const Plan& plan, const Profile& profile) const;
     /// Why some states may be out of date; empty if none is.
     [[nodiscard]] QString trouble() const;
     [[nodiscard]] Logins& logins() { return m_logins; }
 
-    /// As a trial, the plans become short benchmarks.
-    void submit(const std::vector<Plan>& plans, const Site& site, bool trial);
+    void submit(const Plan& plan, const Site& site);
+    /// The plans become short benchmarks.
+    void submitTrial(const std::vector<Plan>& plans, const Site& site);
+    void resume(const Run& run, const Site& site);
     void cancel(const Run& run);
     /// Asks every cluster now, and may ask the user to log in.
     void refreshNow() { poll(true); }
@@ -38,8 +42,13 @@ signals:
     void changed();
     void submitted(const std::string& id);
     void notice(const QString& text, meshplan::Severity severity);
+    /// A submission waits for the user's answer; `proceed` is the yes.
+    void consentWanted(const QString& question, const std::function<void()>& proceed);
 
 private:
+    /// Runs on a login's thread.
+    using Sender = std::function<std::vector<Submission>(History&, Cluster&, Unrecorded)>;
+
     struct Watch {
         Profile profile;
         std::vector<Run> runs;
@@ -56,6 +65,7 @@ private:
         QString trouble;
     };
 
+    void send(const Profile& profile, const Sender& sender, Unrecorded unrecorded = Unrecorded::Refuse);
     void reload();
     void poll(bool asked);
     void polled(const std::string& login, const QString& trouble);

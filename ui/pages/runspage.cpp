@@ -1,8 +1,7 @@
 #include "ui/pages/runspage.h"
 
 #include "model/base/errors.h"
-#include "model/runs/diagnosis.h"
-#include "model/runs/tracker.h"
+#include "model/runs/resume.h"
 #include "ui/pages/runlog.h"
 #include "ui/parts/issuelist.h"
 #include "ui/parts/strings.h"
@@ -55,9 +54,11 @@ RunsPage::RunsPage(PlanDocument& document, RunStore& store)
                                       tr("Cancel the run")))
                               m_store.cancel(run);
                       })),
+      m_resume(button("resume", tr("Resume"), this, &RunsPage::resume)),
       m_reopen(button("reopen", tr("Open its plan"), this, [this] { reopen({.set = Json::object()}); })),
       m_calibrates(new QCheckBox(tr("Calibrates estimates"))), m_trouble(plainLabel("trouble")),
       m_diagnosis(new IssueList("diagnosis")), m_log(new RunLog(store.logins())) {
+    m_resume->setToolTip(tr("Queue this run again, to continue from its last checkpoint."));
     m_calibrates->setObjectName("calibrates");
     m_calibrates->setToolTip(tr("Scale this cluster's step-time estimates by what this run measured."));
     m_diagnosis->setFixedHeight(6 * fontMetrics().lineSpacing());
@@ -82,7 +83,8 @@ RunsPage::RunsPage(PlanDocument& document, RunStore& store)
     auto* halves = splitter(Qt::Vertical, m_table, column({m_diagnosis, m_log}, 1), 0);
     halves->setStretchFactor(1, 2);
     halves->setSizes({150, 350});
-    setContent(column({row({refresh, m_cancel, m_reopen, m_calibrates, nullptr, import}, 4), m_trouble, halves}, 2));
+    setContent(
+        column({row({refresh, m_cancel, m_resume, m_reopen, m_calibrates, nullptr, import}, 5), m_trouble, halves}, 2));
 }
 
 Picture* RunsPage::picture() const {
@@ -124,7 +126,8 @@ void RunsPage::showRuns() {
 
 void RunsPage::showRun() {
     const Run* run = chosen();
-    m_cancel->setEnabled(run != nullptr && !run->isOver());
+    m_cancel->setEnabled(run != nullptr && (!run->isOver() || run->state == Run::unknown));
+    m_resume->setEnabled(run != nullptr && !m_store.isSubmitting() && isResumable(*run));
     m_reopen->setEnabled(run != nullptr);
     m_calibrates->setEnabled(run != nullptr && run->canCalibrate);
     m_calibrates->setChecked(run != nullptr && run->calibrates);
@@ -137,18 +140,28 @@ void RunsPage::showRun() {
 }
 
 void RunsPage::showDiagnosis(const Run& run) {
-    const Issue issue{.message = run.diagnosis.empty() ? run.reason : adviceFor(run.diagnosis)};
+    const Issue issue{.message = run.diagnosis.empty() ? run.reason : failureOf(run).message};
     m_diagnosis->setIssues({issue});
-    m_advising.start(
-        [run](const std::stop_token&) { return fixesForFailure(run.diagnosis, run.plan(), {run.profile()}); },
-        [this, issue](std::vector<Fix> fixes) {
-            m_diagnosis->setIssues({{.message = issue.message, .fixes = std::move(fixes)}});
-        });
+    m_advising.start([run](const std::stop_token&) { return fixesForRun(run); },
+                     [this, issue](std::vector<Fix> fixes) {
+                         m_diagnosis->setIssues({{.message = issue.message, .fixes = std::move(fixes)}});
+                     });
 }
 
 void RunsPage::reopen(const Fix& fix) {
     try {
         emit planWanted(chosen()->plan(), fix);
+    } catch (const InputError& error) {
+        emit m_document.notice(error.what(), Severity::Error);
+    }
+}
+
+void RunsPage::resume() {
+    const Run run = *chosen();
+    try {
+        // The chosen cluster's profile is the one in sight, which the user may have mended since the failure.
+        const Site& site = m_document.site();
+        m_store.resume(run, leadsTo(site.profile, run) ? site : m_store.siteOf(profileToResume(run)));
     } catch (const InputError& error) {
         emit m_document.notice(error.what(), Severity::Error);
     }

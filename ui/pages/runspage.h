@@ -36,11 +36,13 @@ private:
     void showRun();
     void showDiagnosis(const Run& run);
     void reopen(const Fix& fix);
+    void resume();
     void importLog();
 
     RunStore& m_store;
     TableView* m_table;
     QPushButton* m_cancel;
+    QPushButton* m_resume;
     QPushButton* m_reopen;
     QCheckBox* m_calibrates;
     QLabel* m_trouble;
