@@ -9,7 +9,7 @@ namespace meshplan {
 namespace {
 
 std::string recordedText(const Json& value) {
-    if (value.is_null() || value == "")
+    if (value.is_primitive() && plainText(value).empty())
         return "unset";
     if (value.is_string() && !matches(plainText(value), R"([\x00-\x1f])"))
         return plainText(value);

@@ -9,7 +9,7 @@ class UsageTest : public QObject {
 
     Path m_folder;
 
-    Ran run(const std::string& words) const { return shell("meshplan-cli " + words, m_folder); }
+    [[nodiscard]] Ran run(const std::string& words) const { return shell("meshplan-cli " + words, m_folder); }
 
 private slots:
     void init() {
