@@ -233,10 +233,8 @@ void MainWindow::submit(const std::vector<Plan>& plans, bool trial) {
             Severity::Warning);
     const Verdict& verdict = m_document.verdict();
     if (!trial && verdict.estimate && verdict.overflows() &&
-        !confirm(
-            this,
-            qformat("{}. The job would wait in the queue and then run out of memory.", describeFit(*verdict.estimate)),
-            tr("Submit anyway")))
+        !confirm(this, qformat("{}. {}", describeFit(*verdict.estimate), describeOdds(*verdict.estimate)),
+                 tr("Submit anyway")))
         return;
     if (trial)
         m_runs.submitTrial(plans, m_document.site());

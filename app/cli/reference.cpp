@@ -64,7 +64,8 @@ Json planSchema() {
     for (const ModelPtr& model : catalog().models())
         named["examples"].push_back(model->id());
     Json custom = schemaOf(architectureTable());
-    custom["properties"].update({{"base", named}, {"hf_config", {{"type", "string"}}}});
+    custom["properties"].update(
+        {{"base", named}, {"hf_config", {{"type", "string"}}}, {"hf_ignore", {{"type", {"array", "string"}}}}});
     schema["properties"]["model"]["anyOf"] = {named, custom};
     for (const Gpu& gpu : catalog().gpus())
         schema["properties"]["gpu"]["examples"].push_back(gpu.id);

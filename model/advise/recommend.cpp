@@ -81,6 +81,14 @@ std::optional<Plan> searched(Plan plan, const Site& site, const Json& values, co
     return std::nullopt;
 }
 
+bool needsBridge(const Plan& plan) {
+    if (plan.recipe().module.empty() || plan.precision == Precision::Nvfp4 ||
+        !plan.model->buildLimit(Target::Nemo2).empty())
+        return true;
+    return plan.importsWeights() && !plan.model->importLimit(Target::Nemo2).empty() &&
+           !plan.model->recipe(Target::Bridge, plan.task).module.empty();
+}
+
 Plan withoutPreset(const Plan& wanted) {
     const bool pretrain = wanted.task == Task::Pretrain;
     const bool routed = wanted.architecture().experts > 0;
@@ -207,7 +215,7 @@ Recommendation recommend(const Json& values, const Site& site, const std::stop_t
         if (!values.contains(key))
             throw InputError("give a plan file, or at least --model and --gpu");
     Plan wanted = changed({}, values);
-    if (!values.contains("target") && (wanted.recipe().module.empty() || wanted.precision == Precision::Nvfp4))
+    if (!values.contains("target") && needsBridge(wanted))
         wanted.target = Target::Bridge;
     Json fixed = values;
     for (const char* key : {"task", "target", "precision"})

@@ -87,7 +87,7 @@ std::string withWholeCharacters(const std::string& text) {
 
 class Converter {
 public:
-    explicit Converter(Document& document) : m_document(document) {}
+    Converter(Document& document, std::string_view text) : m_document(document), m_text(text) {}
 
     Json convert(const YAML::Node& node, const std::string& path, int depth) {
         if (depth > maxDepth)
@@ -108,6 +108,11 @@ public:
     }
 
 private:
+    [[nodiscard]] bool isTilde(const YAML::Node& node) const {
+        const auto position = size_t(node.Mark().pos);
+        return node.IsNull() && position < m_text.size() && m_text[position] == '~';
+    }
+
     Json convertMap(const YAML::Node& node, const std::string& path, int depth) {
         if (node.size() > maxKeys)
             throw InputError("line {}: more than the limit of {} keys in one map", node.Mark().line + 1, maxKeys);
@@ -120,13 +125,15 @@ private:
             if (map.contains(key))
                 throw InputError("line {}: the key '{}' is repeated (first on line {})", line, key,
                                  m_document.sources[path + key].line);
-            m_document.sources[path + key] = {line, entry.second.IsScalar() ? entry.second.Scalar() : ""};
+            m_document.sources[path + key] = {line, entry.second.IsScalar() ? entry.second.Scalar() : "",
+                                              isTilde(entry.second)};
             map[key] = convert(entry.second, path + key + ".", depth + 1);
         }
         return map;
     }
 
     Document& m_document;
+    std::string_view m_text;
     size_t m_values = 0;
     size_t m_bytes = 0;
 };
@@ -208,7 +215,7 @@ Document parseYaml(const std::string& text) {
         for (const YAML::Node& node : nodes) {
             if (node.IsNull())
                 continue;
-            document.value = Converter(document).convert(node, "", 0);
+            document.value = Converter(document, text).convert(node, "", 0);
             document.literals = literalsOf(node);
         }
         return document;

@@ -11,7 +11,8 @@ namespace meshplan {
 struct Document {
     struct Source {
         int line = 0;
-        std::string scalar; ///< as typed, so that `release: 25.10` keeps its zero
+        std::string scalar;   ///< as typed, so that `release: 25.10` keeps its zero
+        bool isTilde = false; ///< a bare ~, which is null to YAML and the home folder to people
     };
 
     Json value;

@@ -20,6 +20,7 @@ Recipes readRecipes(const Json& entry) {
             recipe.performanceMode = contains(found->value("performance_mode", ""), name);
             recipe.borrowed = found->value("borrowed", false);
             recipe.muon = found->value("muon", false);
+            recipe.trustedOwner = found->value("trusted_owner", "");
             recipe.loraRank = found->value("lora_rank", recipe.loraRank);
             recipe.loraAlpha = found->value("lora_alpha", recipe.loraAlpha);
             recipe.loraTargets = found->value("lora_targets", recipe.loraTargets);

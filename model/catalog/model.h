@@ -19,6 +19,8 @@ struct Recipe {
     bool performanceMode = false; ///< NeMo's function takes performance_mode=True
     bool borrowed = false;        ///< it is another model's, so the job has to state the architecture
     bool muon = false;            ///< it trains with Muon, whose state is always spread over the replicas
+    /// The Hugging Face owner whose code the recipe itself runs, and whose tokenizers need theirs.
+    std::string trustedOwner;
     int loraRank = 32;
     int loraAlpha = 32;
     Strings loraTargets{"linear_qkv", "linear_proj", "linear_fc1", "linear_fc2"};

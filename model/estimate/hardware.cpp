@@ -72,7 +72,7 @@ Hardware::Hardware(const Plan& plan, const Site& site, const Constants& constant
     tailRows = c("attention_tail_rows");
     attentionBackward = c("attention_backward");
 
-    const double host = (gpu.isRackScale() ? c("launch.grace") : 1) * (quantized ? c("launch.quantized") : 1) * 1e-6;
+    const double host = (gpu.graceCpu ? c("launch.grace") : 1) * (quantized ? c("launch.quantized") : 1) * 1e-6;
     launchSeconds = c("launch_us") * host;
     moeLaunchSeconds = c("moe_launch_us") * host / moe;
     moeSyncSeconds = c("moe_sync_us") * 1e-6 / moe;

@@ -6,7 +6,7 @@ namespace meshplan {
 namespace {
 
 bool startsFromCheckpoint(const Plan& plan) {
-    return importsWeights(plan) || !plan.initialCheckpoint.empty();
+    return plan.importsWeights() || !plan.initialCheckpoint.empty();
 }
 
 std::string preparedCode(PythonScript& py, const std::string& name) {
@@ -29,13 +29,6 @@ void writeCheckOfStart(PythonScript& py, const Plan& plan) {
 }
 
 } // namespace
-
-bool importsWeights(const Plan& plan) {
-    // NeMo benchmarks its vision-language models, and all models on mock data, from random weights.
-    const bool fromRandom =
-        plan.target == Target::Nemo2 && (plan.data() == "mock" || plan.architecture().visionLayers > 0);
-    return plan.task != Task::Pretrain && plan.initialCheckpoint.empty() && !fromRandom;
-}
 
 bool preparesData(const Plan& plan) {
     return plan.data() != "mock" && plan.architecture().visionLayers == 0;
@@ -78,7 +71,7 @@ std::string indexCode(PythonScript& py) {
 void writeFolders(PythonScript& py, const Plan& plan) {
     py.section(plan.isBenchmark() ? "A benchmark saves nothing"
                                   : "Checkpoints: resume from the last one, and save before the time limit");
-    if (importsWeights(plan))
+    if (plan.importsWeights())
         py.line("start = " + preparedCode(py, R"("weights")"));
     else if (!plan.initialCheckpoint.empty())
         py.call("start = ", py.use("pathlib", "Path"), {{"", pythonLiteral(plan.initialCheckpoint)}});
@@ -94,7 +87,7 @@ void writeFolders(PythonScript& py, const Plan& plan) {
 
 void writeStartChecks(PythonScript& py, const Plan& plan) {
     PythonScript::Arguments inputs; // by role
-    if (importsWeights(plan))
+    if (plan.importsWeights())
         inputs.emplace_back("weights", R"("weights")");
     if (preparesData(plan))
         inputs.emplace_back("data", plan.task == Task::Pretrain ? py.use("job", "INDEX") : R"("examples")");
@@ -114,7 +107,7 @@ void writeStartChecks(PythonScript& py, const Plan& plan) {
 
 Strings supportFiles(const Plan& plan, const std::string& folder) {
     Strings files{"job.py", "stopping.py", folder + "/callbacks.py"};
-    if (importsWeights(plan) || preparesData(plan))
+    if (plan.importsWeights() || preparesData(plan))
         files.insert(files.end(), {"cache.py", "inputs.py"});
     if (preparesData(plan))
         files.push_back(folder + "/data.py");

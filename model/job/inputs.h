@@ -12,7 +12,6 @@ struct Step {
     std::string python;
 };
 
-bool importsWeights(const Plan& plan);
 /// Whether a step packs examples or builds the sample index before training.
 bool preparesData(const Plan& plan);
 

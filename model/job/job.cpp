@@ -2,6 +2,7 @@
 
 #include "model/base/errors.h"
 #include "model/job/bridge/bridge.h"
+#include "model/job/export.h"
 #include "model/job/nemo2/nemo2.h"
 #include "model/job/slurm.h"
 #include "model/layout/ranks.h"
@@ -28,9 +29,12 @@ std::vector<JobFile> renderJob(const Plan& plan, const Site& site) {
         preparing.push_back(step.name);
     }
     files.push_back({"submit.sh", submitScript(plan, site.profile, preparing), true});
+    if (!plan.isBenchmark())
+        files.push_back({"checkpoints.sh", checkpointScript(plan, site.profile), true});
     files.push_back({"task.sh", taskScript(plan, site.profile), true});
     for (const std::string& name : target.support)
         files.push_back({Path(name).filename().string(), std::string(resource("templates/" + name))});
+    files.push_back(checksumsOf(files));
     return files;
 }
 

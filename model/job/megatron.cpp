@@ -107,10 +107,10 @@ void writeModelOptions(PythonScript& py, const std::string& config, const Plan& 
 void writeOptimizer(PythonScript& py, const std::string& optimizer, const Plan& plan) {
     const bool adam = !plan.recipe().muon;
     py.set(optimizer + ".use_distributed_optimizer", adam && (plan.distributedOptimizer || plan.fsdp));
-    py.set(optimizer + ".use_precision_aware_optimizer", adam && plan.precisionAwareOptimizer);
+    py.set(optimizer + ".use_precision_aware_optimizer", plan.usesPrecisionAwareAdam());
     py.line(fmt::format("{0}.exp_avg_dtype = {0}.exp_avg_sq_dtype = torch.{1}", optimizer,
-                        adam && plan.adamMoments == Moments::Bf16 ? "bfloat16" : "float32"));
-    if (!plan.precisionAwareOptimizer || plan.gradReduceInFp32) // some recipes keep these in BF16
+                        plan.keepsMomentsInBf16() ? "bfloat16" : "float32"));
+    if (!plan.usesPrecisionAwareAdam() || plan.gradReduceInFp32) // some recipes keep these in BF16
         py.line(fmt::format("{0}.main_grads_dtype = {0}.main_params_dtype = torch.float32", optimizer));
 }
 

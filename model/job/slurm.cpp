@@ -1,6 +1,7 @@
 #include "model/job/slurm.h"
 
 #include "model/base/template.h"
+#include "model/job/checkpointformat.h"
 #include "model/job/environment.h"
 #include "model/job/job.h"
 #include "model/job/trainingrecord.h"
@@ -153,15 +154,15 @@ std::string checkpointScript(const Plan& plan, const Profile& profile) {
     }
     const std::string root =
         plan.checkpointDir.empty() ? "$PWD/checkpoints" : shellQuoted(hostPath(profile, plan.checkpointDir));
-    const std::string sizes = fmt::format("tp {}, pp {}, vp {}, ep {}, etp {}{}", plan.tp, plan.pp, plan.vp, plan.ep,
-                                          plan.etp(), plan.fsdp ? ", FSDP" : "");
     return fillTemplate("checkpoints.sh",
                         {{"root", root},
                          {"seed", plan.seeds.empty() ? "unset" : fmt::format("${{2:-{}}}", plan.seeds.front())},
                          {"one_seed", plan.seeds.size() <= 1},
                          {"several_seeds", plan.seeds.size() > 1},
                          {"after", shellQuoted(fmt::format("{}", fmt::join(plan.afterJobs, ":")))},
-                         {"sizes", shellQuoted(sizes)},
+                         {"sizes", shellQuoted(describeSavedSizes(plan))},
+                         {"optimizer_state", shellQuoted(describeOptimizerState(plan))},
+                         {"loads_under", savesForAnyLayout(plan) ? "any" : "same"},
                          {"lines", lines}});
 }
 

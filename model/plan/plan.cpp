@@ -49,6 +49,13 @@ std::string Plan::tokenizer() const {
     return givenTokenizer.value_or(data() == "mock" ? "none" : "model");
 }
 
+bool Plan::importsWeights() const {
+    if (task == Task::Pretrain || !initialCheckpoint.empty())
+        return false;
+    // NeMo benchmarks its vision-language models, and all models on mock data, from random weights.
+    return target != Target::Nemo2 || (fineTunesText() && data() != "mock");
+}
+
 bool Plan::packsByDefault() const {
     return fineTunesText() && !architecture().hybrid && data() != "mock";
 }

@@ -114,6 +114,7 @@ struct Plan {
 
     std::string checkpointDir;
     int checkpointInterval = 500;
+    std::optional<int> keepCheckpoints;
     std::string initialCheckpoint;
     bool initialWeightsOnly = false;
     int startStep = 0;
@@ -174,6 +175,8 @@ struct Plan {
     /// The steps that use up the token budget; the plan's own if it has none.
     [[nodiscard]] double stepsForBudget() const;
     [[nodiscard]] bool fineTunesText() const { return task != Task::Pretrain && architecture().visionLayers == 0; }
+    /// Whether a step converts the Hugging Face weights before training.
+    [[nodiscard]] bool importsWeights() const;
     [[nodiscard]] bool isFp8() const { return precision != Precision::Bf16 && precision != Precision::Nvfp4; }
     /// On mock or SQuAD data a job takes a benchmark's shortcuts and saves nothing.
     [[nodiscard]] bool isBenchmark() const;

@@ -55,6 +55,9 @@ Plan parsePlan(const Document& document, const Path& folder) {
     Document rest = document;
     rest.value.erase("model");
     planTable().read(plan, rest);
+    for (const char* key : {"checkpoint_dir", "index_dir", "initial_checkpoint"}) // for the rules to refuse
+        if (const auto source = document.sources.find(key); source != document.sources.end() && source->second.isTilde)
+            planTable().set(plan, key, "~");
     for (const char* key : {"model", "gpu"})
         if (plainText(document.value.value(key, Json())).empty())
             throw InputError("a plan needs the key '{}'", key);

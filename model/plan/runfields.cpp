@@ -121,8 +121,8 @@ std::vector<Field> trainingFields() {
             .range(0, maxSteps)
             .follows("the recipe's, at most a tenth of the steps"),
         field("seeds", &P::seeds, "Seeds",
-              "One whole run for each seed, with checkpoints of its own. It seeds the order of the data, and in "
-              "Megatron-Bridge the weights too.")
+              "One whole run for each seed, with checkpoints of its own. It seeds the order of the data and the "
+              "random weights.")
             .as(Role::Learning)
             .separatedBy(", []")
             .matching(R"(\A(0|[1-9]\d{0,8})\z)", "a whole number of up to nine digits"),
@@ -151,11 +151,17 @@ std::vector<Field> trainingFields() {
 std::vector<Field> chainFields() {
     return {
         field("checkpoint_dir", &P::checkpointDir, "Checkpoint folder",
-              "Where your own training saves, and resumes from. Empty means in the job's folder.")
+              "Where your own training saves, and resumes from. Empty means in the job's folder, where only resume "
+              "continues from it.")
             .as(Role::Files),
         field("checkpoint_interval", &P::checkpointInterval, "Save every",
               "Steps between checkpoints. A job also saves before its time limit and at its end.")
             .range(1, maxSteps),
+        field("keep_checkpoints", &P::keepCheckpoints, "Keep",
+              "How many of the newest checkpoints to keep. The run deletes its older ones.")
+            .as(Role::Files)
+            .range(1, 100'000)
+            .follows("2 for nemo2, all for bridge"),
         field("initial_checkpoint", &P::initialCheckpoint, "Start from",
               "A checkpoint in the target's format. Fine-tuning then needs no import.")
             .as(Role::Files),

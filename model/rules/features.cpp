@@ -122,7 +122,7 @@ void checkPrecision(const Plan& p, Findings& f) {
 }
 
 void checkDataParallel(const Plan& p, Findings& f) {
-    f.errorIf(p.precisionAwareOptimizer && !p.distributedOptimizer && !p.fsdp, "precision-aware-needs-distributed",
+    f.errorIf(p.precisionAwareOptimizer && !p.shardsOptimizer(), "precision-aware-needs-distributed",
               {"distributed_optimizer", "precision_aware_optimizer"},
               "The precision-aware optimizer needs the distributed optimizer.");
     f.errorIf(p.adamMoments == Moments::Bf16 && !p.precisionAwareOptimizer, "moments-need-precision-aware",

@@ -165,8 +165,8 @@ void reportUnused(const Plan& p, Findings& f) {
            "unless you pre-train on your own data");
     unused(!p.validationData.empty(), {"data_split"}, "beside validation_data");
     unused(p.isBenchmark(),
-           {"checkpoint_dir", "checkpoint_interval", "chain", "steps_per_job", "start_step", "eval_interval",
-            "eval_batches", "target_loss", "mlperf"},
+           {"checkpoint_dir", "checkpoint_interval", "keep_checkpoints", "chain", "steps_per_job", "start_step",
+            "eval_interval", "eval_batches", "target_loss", "mlperf"},
            "in a benchmark, which neither saves nor validates; name your own data");
     unused(!p.stepsPerJob && !p.mlperf && !p.isBenchmark(), {"start_step"}, "without steps_per_job or mlperf");
 }

@@ -64,7 +64,7 @@ void checkWeights(const Plan& p, Findings& f) {
                   {"target", "initial_checkpoint", "model"},
                   "NeMo imports weights by model class: give the model a family or a base, or set initial_checkpoint."))
         return;
-    const bool fromRandom = nemo && (vision || p.data() == "mock");
+    const bool fromRandom = !p.importsWeights();
     f.noteIf(fromRandom, "weights", "This benchmark starts from random weights.");
     if (!fromRandom)
         checkImport(p, f);

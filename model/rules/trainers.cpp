@@ -17,7 +17,7 @@ void checkFsdp(const Plan& plan, Findings& findings) {
     if (findings.errorIf(!plan.isBenchmark(), "fsdp-without-checkpoints", {"fsdp", "target"},
                          "NeMo 2.5.0 cannot save checkpoints under FSDP, so it can use FSDP only in a benchmark."))
         return;
-    findings.errorIf(hasStart || (plan.fineTunesText() && plan.data() != "mock"), "fsdp-with-weights", {"fsdp"},
+    findings.errorIf(hasStart || plan.importsWeights(), "fsdp-with-weights", {"fsdp"},
                      "NeMo 2 cannot load a checkpoint or imported weights under FSDP.");
 }
 
@@ -42,8 +42,8 @@ void checkRecording(const Plan& plan, Findings& findings) {
                      "Megatron-Bridge fails when it records the graph of a whole validation step.");
     const bool hasFixedShapes =
         plan.routing == Routing::TokenDrop || (bridge && plan.dispatcher == Dispatcher::HybridEp);
-    findings.errorIf(plan.model->has(Moe) && !hasFixedShapes,
-                     "cuda-graphs-need-fixed-shapes", {"cuda_graphs", "moe_dispatcher", "cuda_graph_scope"},
+    findings.errorIf(plan.model->has(Moe) && !hasFixedShapes, "cuda-graphs-need-fixed-shapes",
+                     {"cuda_graphs", "moe_dispatcher", "cuda_graph_scope"},
                      "One graph for the whole iteration needs MoE layers of a fixed shape, which takes token-drop "
                      "routing, or HybridEP in Megatron-Bridge.");
 }
@@ -55,8 +55,8 @@ void checkTrainers(const Plan& plan, Findings& findings) {
         checkFsdp(plan, findings);
     if (plan.cudaGraphs)
         checkRecording(plan, findings);
-    findings.errorIf(plan.precision == Precision::Fp8Delayed && plan.adamMoments == Moments::Bf16 &&
-                         plan.quantizedWeights() && !plan.fsdp,
+    findings.errorIf(plan.precision == Precision::Fp8Delayed && plan.keepsMomentsInBf16() && plan.quantizedWeights() &&
+                         !plan.fsdp,
                      "moments-with-delayed-scaling", {"adam_moments", "quantized_weights", "precision"},
                      "Transformer Engine's Adam updates FP8 weights with delayed scaling only from FP32 moments.");
     findings.errorIf(plan.target == Target::Nemo2 && plan.cp > 1 && plan.fineTunesText() && plan.packedSequences(),

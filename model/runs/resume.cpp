@@ -1,6 +1,7 @@
 #include "model/runs/resume.h"
 
 #include "model/base/errors.h"
+#include "model/job/checkpointformat.h"
 #include "model/job/trainingrecord.h"
 #include "model/plan/planfile.h"
 #include "model/runs/diagnosis.h"
@@ -17,6 +18,13 @@ std::string pathInRun(const Run& run, const std::string& path, const char* fallb
 
 std::string checkpointFolderOf(const Run& run, const Plan& plan) {
     return pathInRun(run, plan.checkpointDir, "checkpoints");
+}
+
+/// A run that failed before its first steps has nothing that a fix would have to load, unless it continued another.
+bool mayHaveSaved(const Run& run, const Plan& plan) {
+    const auto trained = [](const JobStatus& job) { return job.step.starts_with("train") && job.state == "COMPLETED"; };
+    return run.measuredSeconds > 0 || std::ranges::any_of(run.jobs, trained) ||
+           !plan.checkpointDir.starts_with(run.folder);
 }
 
 /// The run itself, or a later one on its checkpoints, may have done all that `next` asks for.
@@ -106,9 +114,10 @@ std::vector<Fix> fixesForRun(const Run& run) {
     const Plan plan = changed(*ran, continuation);
     std::vector<Fix> fixes;
     for (Fix& fix : fixesForFailure(run.diagnosis, plan, {run.profile()})) {
-        // FSDP saves in a format of its own.
         const Plan next = changed(plan, fix.set);
-        if (!plan.isBenchmark() && (next.fsdp != plan.fsdp || !trainingDifferences(plan, next).empty()))
+        if (!plan.isBenchmark() && !trainingDifferences(plan, next).empty())
+            continue;
+        if (!plan.isBenchmark() && mayHaveSaved(run, plan) && !canLoadCheckpoints(plan, next))
             continue;
         Json set = continuation;
         set.update(fix.set);

@@ -11,7 +11,7 @@ secrets_file: "@dir@/home/secrets"
 partition: practice
 time_limit: "00:30:00"
 runtime: none
-python: "@dir@/stand-in-trainer"
+python: "@dir@/trainer"
 numa_binding: false
 slurm_version: "22.05"
 stand_in: true

@@ -14,6 +14,8 @@ folder=$root{{#several_seeds}}/seed-$seed{{/several_seeds}}
 record=$folder/meshplan-training.txt
 after={{after}}
 sizes={{sizes}}
+optimizer_state={{optimizer_state}}
+loads_under={{loads_under}} # parallel sizes
 
 refuse() {
     printf '%s\n' "$@" >&2
@@ -71,6 +73,24 @@ require_same_training() {
         "To continue that training, restore these values. To start a new one, choose another checkpoint_dir; its initial_checkpoint may be one of these checkpoints."
 }
 
+note_format() {
+    printf '%s\n' "$sizes" "$optimizer_state" "$loads_under" >"$folder/sizes.txt"
+}
+
+# The notes of earlier releases have only their first line.
+require_loadable_format() {
+    local saved=() way_out="To go on from the weights alone, start a new training with initial_checkpoint and another checkpoint_dir."
+    holds_checkpoints "$folder" && [[ -s $folder/sizes.txt ]] && mapfile -t saved <"$folder/sizes.txt" || return 0
+    [[ ${saved[1]:-$optimizer_state} == "$optimizer_state" ]] ||
+        refuse "The checkpoints in $folder were saved with ${saved[1]}, and cannot be loaded with $optimizer_state." "$way_out"
+    [[ ${saved[0]} == "$sizes" ]] && return 0
+    case ${saved[2]:-} in
+    any) ;;
+    same) refuse "The optimizer's state in $folder loads only with ${saved[0]}, and this plan has $sizes. The GPU count, micro batch and recompute may change." "$way_out" ;;
+    *) echo "warning|The checkpoints were saved with ${saved[0]}. The optimizer's state may not load with $sizes." ;;
+    esac
+}
+
 has_record() {
     grep -qs '^task: ' "$record"
 }
@@ -111,7 +131,7 @@ claim() {
 
 write_record() {
     training >"$record.$$" && mv -f -- "$record.$$" "$record" || exit 1
-    holds_checkpoints "$folder" || echo "$sizes" >"$folder/sizes.txt"
+    holds_checkpoints "$folder" || note_format
 }
 
 training() {
@@ -130,9 +150,7 @@ check)
     require_own_folder
     if holds_checkpoints "$folder"; then
         echo "holds|checkpoints"
-        if [[ -s $folder/sizes.txt && $(<"$folder/sizes.txt") != "$sizes" ]]; then
-            echo "warning|The checkpoints were saved with $(<"$folder/sizes.txt"). The optimizer's state may not load with $sizes."
-        fi
+        require_loadable_format
     elif has_record; then
         echo "holds|record"
     fi
@@ -141,6 +159,7 @@ claim)
     read_last_claim
     require_no_live_run
     require_own_folder
+    require_loadable_format >/dev/null
     claim "$(cat)"
     ;;
 start)
@@ -153,9 +172,10 @@ start)
     else
         require_no_live_run
         require_own_folder
+        require_loadable_format >/dev/null
         claim "$this_job"
     fi
     ;;
-saved) echo "$sizes" >"$folder/sizes.txt" ;;
+saved) note_format ;;
 *) refuse "Usage: checkpoints.sh check | claim | start | saved [SEED]" ;;
 esac

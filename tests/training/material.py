@@ -34,6 +34,8 @@ def save_model(folder, config, seed=0):
             tensor.add_(0.2 * torch.randn_like(tensor))
         elif "router" in name or name.endswith("gate.weight"):
             tensor.normal_(std=0.3)
+        elif "q_proj" in name or "k_proj" in name:  # sharp attention, for which positions matter
+            tensor.normal_(std=1.5 / tensor.shape[1] ** 0.5)
     model.to(torch.bfloat16).save_pretrained(folder)
     (folder / "config.json").write_text(json.dumps(config))
     save_tokenizer(folder)
@@ -81,7 +83,9 @@ def save_indexed_text(prefix, documents=1000, seed=0):
 @torch.no_grad()
 def save_own_answers(model_folder, folder, count, length):
     """Examples that the model answers itself, so that any other function has a higher loss. Returns its loss."""
-    model = transformers.AutoModelForCausalLM.from_pretrained(model_folder, attn_implementation="eager").float().eval()
+    config = transformers.AutoConfig.from_pretrained(model_folder)
+    config._experts_implementation = "eager"
+    model = transformers.AutoModelForCausalLM.from_pretrained(model_folder, config=config, attn_implementation="eager").float().eval()
     prompt_length = length // 2
     tokens = torch.randint(FIRST_WORD, VOCABULARY, (count, prompt_length), generator=torch.Generator().manual_seed(0))
     while tokens.shape[1] < length:

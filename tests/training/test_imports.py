@@ -10,13 +10,13 @@ from huggingface_hub import constants
 from libraries import TARGET
 
 # Each family that the target can import, with any change that its converter needs or that takes another path in it.
-FAMILIES = [("llama", {}), ("llama", {"tie_word_embeddings": False}), ("mistral", {}), ("qwen3", {})]
+FAMILIES = [("llama", {}), ("llama", {"tie_word_embeddings": False}), ("mistral", {}), ("qwen3", {"head_dim": 128})]
 FAMILIES += [("qwen2", {"tie_word_embeddings": tied}) for tied in (False, True)]
-FAMILIES += [("deepseek_v3", {})]
+FAMILIES += [("deepseek_v3", {"vocab_size": 1280})]
 if TARGET == "bridge":
     FAMILIES += [("qwen3_moe", {}), ("gpt_oss", {}), ("nemotron_h", {})]
 else:
-    FAMILIES += [("qwen3_moe", {"num_experts": 128}), ("mixtral", {}), ("llama4", {})]
+    FAMILIES += [("qwen3_moe", {"num_experts": 128, "head_dim": 128}), ("mixtral", {}), ("llama4", {})]
 EXAMPLES = 8
 LENGTH = 32
 ROUNDING = 0.015

@@ -1,5 +1,6 @@
 """However a run is interrupted, it goes on as if it had not been."""
 
+import re
 import signal
 
 import pytest
@@ -79,3 +80,10 @@ def test_a_run_can_go_on_from_the_checkpoint_of_another(lab):
     assert job.losses | job.train().losses == {step: lab.reference("pretrain").losses[step] for step in range(5, 13)}
     benchmark = lab.job("pretrain", data="mock", tokenizer="model", initial_checkpoint=start).run()
     assert list(benchmark.losses) == list(range(5, 13))
+
+
+def test_only_the_newest_checkpoints_are_kept(lab):
+    job = lab.job("pretrain", checkpoint_interval=2, keep_checkpoints=3).run()
+    kept = sorted(path.name for path in job.checkpoints.iterdir() if path.is_dir() and "last" not in path.name)
+    # NeMo counts from 0.
+    assert sorted(int(re.search(r"\d+", name)[0]) for name in kept) == ([8, 10, 12] if TARGET == "bridge" else [7, 9, 11])

@@ -1,6 +1,6 @@
-#include "model/job/export.h"
 #include "model/advise/examples.h"
 #include "model/advise/recommend.h"
+#include "model/job/export.h"
 #include "model/plan/fields.h"
 #include "model/plan/planfile.h"
 #include "model/rules/rules.h"
@@ -104,7 +104,7 @@ private slots:
 
     void ownDataIsTrainedSafely() {
         const std::string text = written(example("own-data").plan());
-        for (const char* line : {"check_for_nan_in_grad = True", "grad_reduce_in_fp32 = True", "--signal=TERM@300",
+        for (const char* line : {"check_for_nan_in_grad = True", "grad_reduce_in_fp32 = True", "--signal=B:USR1@300",
                                  "Qwen/Qwen3-30B-A3B", "vocab_size = 151936"})
             EXPECT_TEXT(text, line);
     }

@@ -67,7 +67,7 @@ QComboBox* PlanForm::makeModelPicker() {
         if (!model && completer->completionPrefix() == m_models->currentText())
             model = catalog().findModel(completer->currentCompletion().toStdString());
         if (model)
-            m_document.apply({.set = {{"model", model->id()}}});
+            m_document.apply({.set = {{"model", catalog().writeModel(*model)}}});
     });
     connect(m_models->lineEdit(), &QLineEdit::editingFinished, this, &PlanForm::showPlan);
     return m_models;

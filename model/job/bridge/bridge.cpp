@@ -33,7 +33,7 @@ void writePrecision(PythonScript& py, const Plan& plan) {
         py.set(plan.isFp8() ? "cfg.mixed_precision.fp8_param_gather" : "cfg.mixed_precision.fp4_param_gather",
                plan.quantizedWeights());
     // Under any other recipe, even in BF16, Megatron keeps whole FP32 master weights.
-    if (plan.precision == Precision::Bf16 && plan.precisionAwareOptimizer)
+    if (plan.precision == Precision::Bf16 && plan.usesPrecisionAwareAdam())
         py.set("cfg.mixed_precision.fp8_recipe", "delayed");
     if (plan.precision == Precision::Fp8Mx && !plan.quantizedWeights())
         py.set("cfg.mixed_precision.reuse_grad_buf_for_mxfp8_param_ag", false);
@@ -133,7 +133,7 @@ std::string trainScript(const Plan& plan, const Split& split, const Profile& pro
 
 TargetFiles bridgeFiles(const Plan& plan, const Split& split, const Profile& profile) {
     TargetFiles files{.train = trainScript(plan, split, profile), .support = supportFiles(plan, "bridge")};
-    if (importsWeights(plan))
+    if (plan.importsWeights())
         files.preparing.push_back(importStep(plan, "megatron-bridge",
                                              "    from megatron.bridge import AutoBridge\n\n"
                                              "    AutoBridge.import_ckpt(name, folder)"));

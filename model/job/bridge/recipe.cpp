@@ -11,7 +11,7 @@ void writeRecipe(PythonScript& py, const Plan& plan) {
     const Architecture& a = plan.architecture();
     py.call("cfg = ", py.use(recipe.module, recipe.function), {});
     if (recipe.module.ends_with(".common")) { // these leave the model open
-        if (importsWeights(plan)) {
+        if (plan.importsWeights()) {
             py.call("source = ", py.use("megatron.bridge", "AutoBridge") + ".from_hf_pretrained",
                     {{"", pythonLiteral(a.hfId)}});
             py.line("cfg.model = source.to_megatron_provider(load_weights=False)");
@@ -25,7 +25,7 @@ void writeRecipe(PythonScript& py, const Plan& plan) {
     py.line(
         "model = cfg.model\ncfg.env_vars = {}  # train.sbatch sets them for this plan; the recipe's are for its own");
     // A recipe reads its shape from its own repository, and notes that as the source of the weights.
-    if (importsWeights(plan) && !recipe.module.ends_with(".common"))
+    if (plan.importsWeights() && !recipe.module.ends_with(".common"))
         py.line(fmt::format("model.hf_model_id, model.hf_model_revision = {}, None", pythonLiteral(a.hfId)));
     writeOwnRecipeBalancing(py, "model", plan);
 }

@@ -14,6 +14,9 @@ void writeTokenizer(PythonScript& py, const Plan& plan) {
                                       {"tokenizer_model", pythonLiteral(tokenizerName(plan))}};
     if (plan.tokenizer() == "none")
         arguments = {{"tokenizer_type", R"("NullTokenizer")"}, {"vocab_size", pythonLiteral(a.vocab)}};
+    if (const std::string& owner = plan.recipe().trustedOwner;
+        !owner.empty() && tokenizerName(plan).starts_with(owner + "/"))
+        arguments.emplace_back("hf_tokenizer_kwargs", R"({"trust_remote_code": True})");
     arguments.emplace_back("use_tokenizer_vocab_size", "False");
     py.call("cfg.tokenizer = ", py.use("megatron.bridge.training.config", "TokenizerConfig"), arguments);
     // Bridge pads no vocabulary that the model states. Fine-tuned weights keep their shape where tp allows.
@@ -48,7 +51,8 @@ void writeExamples(PythonScript& py, const Plan& plan) {
     if (plan.packedSequences() && plan.cudaGraphs)
         py.set("cfg.dataset.offline_packing_specs.pad_cu_seqlens", true);
     if (!plan.isBenchmark()) {
-        py.line("cfg.dataset.hf_dataset = cfg.dataset.hf_validation_proportion = None  # SQuAD's format, but your data");
+        py.line(
+            "cfg.dataset.hf_dataset = cfg.dataset.hf_validation_proportion = None  # SQuAD's format, but your data");
         py.set("cfg.dataset.do_validation", Regimen(plan).evalBatches > 0);
     }
     py.set("cfg.dataset.do_test", false);
@@ -107,10 +111,11 @@ void writeCheckpoints(PythonScript& py, const Plan& plan) {
     } else {
         py.line("cfg.checkpoint.save = cfg.checkpoint.load = str(checkpoints)");
         py.set("cfg.checkpoint.save_interval", plan.checkpointInterval);
+        py.set("cfg.checkpoint.most_recent_k", plan.keepCheckpoints.value_or(-1));
         py.set("cfg.checkpoint.dist_ckpt_optim_fully_reshardable", savesForAnyLayout(plan));
     }
     py.set("cfg.checkpoint.ckpt_format", plan.fsdp ? "fsdp_dtensor" : "torch_dist");
-    if (!importsWeights(plan) && plan.initialCheckpoint.empty())
+    if (!plan.importsWeights() && plan.initialCheckpoint.empty())
         return;
     if (plan.task != Task::Pretrain || plan.initialWeightsOnly)
         py.line("cfg.checkpoint.pretrained_checkpoint = str(start)");

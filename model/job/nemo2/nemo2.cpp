@@ -170,7 +170,7 @@ std::string trainScript(const Plan& plan, const Split& split, const Profile& pro
 
 TargetFiles nemo2Files(const Plan& plan, const Split& split, const Profile& profile) {
     TargetFiles files{.train = trainScript(plan, split, profile), .support = supportFiles(plan, "nemo2")};
-    if (importsWeights(plan))
+    if (plan.importsWeights())
         files.preparing.push_back(importStep(
             plan, "nemo-toolkit",
             "    import fiddle\n    from nemo.collections import llm\n\n    from train import recipe\n\n"

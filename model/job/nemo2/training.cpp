@@ -40,8 +40,7 @@ void writeDataModule(PythonScript& py, const Plan& plan) {
         arguments = {{"paths", R"({"train": training_data, "validation": validation_data, "test": validation_data})"}};
     }
     arguments.insert(arguments.end(),
-                     {{"index_mapping_dir", fmt::format("str({})", indexCode(py))},
-                      {"num_train_samples", samples}});
+                     {{"index_mapping_dir", fmt::format("str({})", indexCode(py))}, {"num_train_samples", samples}});
     create("PreTrainingDataModule", arguments);
 }
 
@@ -118,10 +117,11 @@ void writeSchedule(PythonScript& py, const Plan& plan) {
 void writeCheckpoints(PythonScript& py, const Plan& plan) {
     writeFolders(py, plan);
     py.set("trainer.enable_checkpointing", !plan.isBenchmark());
-    const bool hasStart = importsWeights(plan) || !plan.initialCheckpoint.empty();
+    const bool hasStart = plan.importsWeights() || !plan.initialCheckpoint.empty();
     if (plan.isBenchmark()) {
         py.set("recipe.log.ckpt", nullptr);
-        py.line("recipe.resume = " + (hasStart ? fmt::format("run.Config({})", py.use("checkpoints", "Resume")) : "None"));
+        py.line("recipe.resume = " +
+                (hasStart ? fmt::format("run.Config({})", py.use("checkpoints", "Resume")) : "None"));
     } else {
         py.call("recipe.log.ckpt = ", "run.Config",
                 {{"", py.use("checkpoints", "Saver")},
@@ -130,7 +130,7 @@ void writeCheckpoints(PythonScript& py, const Plan& plan) {
                  {"every_n_train_steps", pythonLiteral(plan.checkpointInterval)},
                  {"monitor", R"("step")"},
                  {"mode", R"("max")"},
-                 {"save_top_k", "2"},
+                 {"save_top_k", pythonLiteral(plan.keepCheckpoints.value_or(2))},
                  {"save_last", "True"},
                  {"always_save_context", "True"},
                  {"save_optim_on_train_end", "True"}});

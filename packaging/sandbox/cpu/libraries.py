@@ -37,10 +37,12 @@ def adapt_megatron() -> None:
 
 
 def adapt_bridge() -> None:
+    from megatron.bridge.peft import utils
     from megatron.bridge.training import eval, setup, train
 
     initialize = setup.initialize_megatron
     setup.initialize_megatron = lambda **settings: initialize(allow_no_cuda=True, **settings)
+    utils.version = device.returning(absent.ENGINE_VERSIONS["bridge"])
     setup.set_jit_fusion_options = device.returning(None)
     for module in (train, eval):  # this one is ModelOpt's
         module.get_tensor_shapes_adjust_fn_for_distillation = device.returning(None)
