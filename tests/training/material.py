@@ -6,6 +6,7 @@ import struct
 from pathlib import Path
 
 import numpy
+import safetensors.torch
 import tokenizers
 import torch
 import transformers
@@ -23,6 +24,14 @@ def save_tokenizer(folder):
     transformers.PreTrainedTokenizerFast(tokenizer_object=tokenizer, **special).save_pretrained(folder)
 
 
+def restore_published_names(file):
+    """transformers 5 saves Nemotron-H's embedding under a name that Bridge skips, with no more than a warning."""
+    tensors = safetensors.torch.load(file.read_bytes())
+    if "backbone.embedding.weight" in tensors:
+        tensors["backbone.embeddings.weight"] = tensors.pop("backbone.embedding.weight")
+        safetensors.torch.save_file(tensors, file, {"format": "pt"})
+
+
 def save_model(folder, config, seed=0):
     """Random weights, in which no gain is 1 and no bias 0, so that one which an import loses shows in the loss."""
     folder.mkdir(parents=True, exist_ok=True)
@@ -37,6 +46,7 @@ def save_model(folder, config, seed=0):
         elif "q_proj" in name or "k_proj" in name:  # sharp attention, for which positions matter
             tensor.normal_(std=1.5 / tensor.shape[1] ** 0.5)
     model.to(torch.bfloat16).save_pretrained(folder)
+    restore_published_names(folder / "model.safetensors")
     (folder / "config.json").write_text(json.dumps(config))
     save_tokenizer(folder)
     return folder
@@ -85,7 +95,11 @@ def save_own_answers(model_folder, folder, count, length):
     """Examples that the model answers itself, so that any other function has a higher loss. Returns its loss."""
     config = transformers.AutoConfig.from_pretrained(model_folder)
     config._experts_implementation = "eager"
-    model = transformers.AutoModelForCausalLM.from_pretrained(model_folder, config=config, attn_implementation="eager").float().eval()
+    model = (
+        transformers.AutoModelForCausalLM.from_pretrained(model_folder, config=config, attn_implementation="eager")
+        .float()
+        .eval()
+    )
     prompt_length = length // 2
     tokens = torch.randint(FIRST_WORD, VOCABULARY, (count, prompt_length), generator=torch.Generator().manual_seed(0))
     while tokens.shape[1] < length:

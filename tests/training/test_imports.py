@@ -14,7 +14,9 @@ FAMILIES = [("llama", {}), ("llama", {"tie_word_embeddings": False}), ("mistral"
 FAMILIES += [("qwen2", {"tie_word_embeddings": tied}) for tied in (False, True)]
 FAMILIES += [("deepseek_v3", {"vocab_size": 1280})]
 if TARGET == "bridge":
-    FAMILIES += [("qwen3_moe", {}), ("gpt_oss", {}), ("nemotron_h", {})]
+    FAMILIES += [("qwen3_moe", {}), ("nemotron_h", {})]
+    # Bridge tells from its shape whether to transpose an expert's first matrix, so that must not be square.
+    FAMILIES += [("gpt_oss", {"intermediate_size": 64})]
 else:
     FAMILIES += [("qwen3_moe", {"num_experts": 128, "head_dim": 128}), ("mixtral", {}), ("llama4", {})]
 EXAMPLES = 8
@@ -39,7 +41,9 @@ def test_the_first_loss_is_that_of_transformers(lab, tmp_path, family, changes):
     publish("openai/gpt-oss-120b", tiny_config("gpt_oss"))
     weights = material.save_model(tmp_path / "model", tiny_config(family) | changes)
     expected = material.save_own_answers(weights, tmp_path, EXAMPLES, LENGTH)
-    loss = first_loss(lab, weights, tmp_path, packed_sequences=False, global_batch=EXAMPLES)
+    # In a Qwen2 model's folder, transformers 5 takes any tokenizer for Qwen's own kind.
+    keys = {"tokenizer": str(lab.model())} if family == "qwen2" else {}
+    loss = first_loss(lab, weights, tmp_path, packed_sequences=False, global_batch=EXAMPLES, **keys)
     assert loss == pytest.approx(expected, abs=ROUNDING)
 
 
