@@ -28,7 +28,9 @@ void store(Json& keys, const Field& field, const std::string& text) {
             list.push_back(item);
         value = list;
     }
-    if (field.kind == Kind::Map && value.is_object() && keys.contains(key) && keys[key].is_object())
+    if (field.kind == Kind::Attributes)
+        value = within("--" + key, [&] { return field.coerce(value); });
+    if (value.is_object() && keys.contains(key) && keys[key].is_object())
         keys[key].update(value);
     else
         keys[key] = value;
