@@ -1,6 +1,7 @@
 """Runs NCCL's process groups on gloo, and makes the collectives that gloo lacks out of those that it has."""
 
 import contextlib
+import os
 from typing import Any
 
 import torch
@@ -22,8 +23,14 @@ def handle(async_op: bool) -> Done | None:
     return Done() if async_op else None
 
 
-def init_process_group(backend: Any = None, *arguments: Any, device_id: Any = None, **keywords: Any) -> None:
-    gloo_init("gloo", *arguments, **keywords)
+def init_process_group(backend: Any = None, rank: int = -1, world_size: int = -1, **_: Any) -> None:
+    """The ranks meet in a file of the job's, since PyTorch's own meeting point would listen on every interface."""
+    rank = rank if rank >= 0 else int(os.environ["RANK"])
+    world_size = world_size if world_size > 0 else int(os.environ["WORLD_SIZE"])
+    store = dist.HashStore()
+    if world_size > 1:
+        store = dist.FileStore(f"{os.environ['MESHPLAN_STOP']}-ranks-{os.environ['MASTER_PORT']}", world_size)
+    gloo_init("gloo", store=store, rank=rank, world_size=world_size)
 
 
 def new_group(*arguments: Any, backend: Any = None, pg_options: Any = None, **keywords: Any) -> Any:
