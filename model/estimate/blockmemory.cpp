@@ -33,7 +33,7 @@ private:
 
     /// The block's input, the norm's output and statistics, and the dropout mask after the block.
     [[nodiscard]] double frame(double normOutputBytes) const {
-        const double graphs = p.cudaGraphs && !p.graphsWholeIteration() ? hw.graphBytes : 0;
+        const double graphs = p.recordsGraphs() && !p.graphsWholeIteration() ? hw.graphBytes : 0;
         return m_stream * (2 + normOutputBytes + (a.hiddenDropout > 0 ? 1 : 0) + graphs) + 4 * s.ownTokens;
     }
 

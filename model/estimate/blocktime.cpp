@@ -55,6 +55,8 @@ private:
     [[nodiscard]] double launchShare(Module part) const {
         if (hw.graphsIteration)
             return 0;
+        if (p.wantsGraphsOfDroplessLayers() && (m_block == Block::Moe || !p.recordsGraphs()))
+            return 1;
         const bool graphed =
             p.graphScope.empty() || p.graphScope.has(part) || (p.graphsWholeIteration() && part != Module::Moe);
         return p.cudaGraphs && graphed ? hw.graphedShare : 1;

@@ -79,7 +79,7 @@ bool hasUnmeasuredMemory(const Plan& plan) {
     const Architecture& a = plan.architecture();
     return plan.fsdp || plan.offloadLayers > 0 || a.hybrid || a.visionLayers > 0 || plan.task == Task::Lora ||
            plan.precision == Precision::Fp8Mx || plan.precision == Precision::Nvfp4 ||
-           (plan.cudaGraphs && a.experts > 0);
+           (plan.recordsGraphs() && a.experts > 0);
 }
 
 Strings unmeasuredFeatures(const Plan& plan) {
@@ -92,7 +92,7 @@ Strings unmeasuredFeatures(const Plan& plan) {
              {plan.precision == Precision::Nvfp4, "memory in NVFP4 (two runs)"},
              {plan.task == Task::Lora, "LoRA's memory (two runs)"},
              {a.hybrid, "Mamba's memory (one small run)"},
-             {plan.cudaGraphs && a.experts > 0, "memory of graphed MoE layers (one small run)"},
+             {plan.recordsGraphs() && a.experts > 0, "memory of graphed MoE layers (one small run)"},
              {a.visionLayers > 0, "the vision tower"},
              {plan.cp > 4, "the speed of cp above 4"},
              {plan.gpu->like != plan.gpu->id, "speed on this GPU"},

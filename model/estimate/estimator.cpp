@@ -77,7 +77,8 @@ void Estimator::countStage(const Plan& plan, const Split& split, int rank, Stage
     if (plan.keepsMomentsInBf16()) // Adam widens them to FP32 for its step: the dense ones, then the experts'
         m_optimizerWorkBytes = 8 * std::max(state.ownedExperts, state.ownedParameters - state.ownedExperts);
     // Megatron records its graphs before Adam's moments exist, and PyTorch does not count a replay as allocated.
-    const bool recordsEarly = plan.cudaGraphs && plan.graphImpl() == GraphImpl::Local && !plan.keepsMomentsInBf16();
+    const bool recordsEarly =
+        plan.recordsGraphs() && plan.graphImpl() == GraphImpl::Local && !plan.keepsMomentsInBf16();
     m_uncountedBytes = recordsEarly ? 8 * state.ownedParameters : 0;
 
     stage.forwardSeconds = contents.run.dot(m_time.forward);

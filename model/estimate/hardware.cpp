@@ -108,9 +108,9 @@ Hardware::Hardware(const Plan& plan, const Site& site, const Constants& constant
     contextBytes = c("context_gib") * gib;
     communicatorBytes = c("communicator_gib") * gib;
     slack = c(plan.expandableSegments() ? "slack.expandable" : "slack.plain") +
-            (plan.cudaGraphs ? c("slack.graphs") : 0) + (natural ? c("slack.dropless") : 0);
+            (plan.recordsGraphs() ? c("slack.graphs") : 0) + (natural ? c("slack.dropless") : 0);
     slackBytes = c("slack_gib") * gib;
-    graphPoolBytes = plan.cudaGraphs ? c("graph_pools_gib") * gib : 0;
+    graphPoolBytes = plan.recordsGraphs() ? c("graph_pools_gib") * gib : 0;
     memoryError = c(natural ? "error.memory_dropless" : "error.memory");
     unmeasuredMemoryError = c("error.memory_unmeasured");
     timeError = c(a.experts > 0 || a.hybrid ? "error.time_moe" : "error.time_dense");

@@ -49,7 +49,8 @@ std::vector<Variable> jobEnvironment(const Plan& plan, const Site& site) {
         allocator.emplace_back("graph_capture_record_stream_reuse:True");
     if (!allocator.empty())
         set("PYTORCH_CUDA_ALLOC_CONF", fmt::to_string(fmt::join(allocator, ",")));
-    if (plan.expandableSegments() && (bridge || plan.cudaGraphs)) // NCCL cannot register a graph's expandable segments
+    if (plan.expandableSegments() &&
+        (bridge || plan.recordsGraphs())) // NCCL cannot register a graph's expandable segments
         set("NCCL_GRAPH_REGISTER", 0);
 
     // A checkpoint holds delayed scales as a pickle, and without this the run could not resume from its own.

@@ -26,7 +26,7 @@ std::string Plan::targetRelease() const {
 
 bool Plan::expandableSegments() const {
     // NCCL cannot register expandable segments, and NeMo's launcher drops them for CUDA graphs.
-    return givenExpandableSegments.value_or(!userBuffers && !(cudaGraphs && target == Target::Nemo2));
+    return givenExpandableSegments.value_or(!userBuffers && !(recordsGraphs() && target == Target::Nemo2));
 }
 
 GraphImpl Plan::graphImpl() const {

@@ -149,9 +149,14 @@ struct Plan {
     }
     [[nodiscard]] bool sequenceParallel() const { return tp > 1 && givenSequenceParallel.value_or(true); }
     [[nodiscard]] bool overlapsTp() const { return tpCommOverlap && sequenceParallel(); }
+    // Transformer Engine reads the delayed scales of FP8 experts before Megatron has joined each expert's part.
+    [[nodiscard]] bool canResumeQuantizedWeights() const {
+        return precision != Precision::Fp8Delayed || !model->has(Block::Moe) || task == Task::Lora || isBenchmark();
+    }
     [[nodiscard]] bool quantizedWeights() const {
         return precision != Precision::Bf16 &&
-               givenQuantizedWeights.value_or(isFp8() && precision != Precision::Fp8Block);
+               givenQuantizedWeights.value_or(isFp8() && precision != Precision::Fp8Block &&
+                                              canResumeQuantizedWeights());
     }
     // A recipe that trains with Muon shards its state in its own way, and takes none of Adam's settings.
     [[nodiscard]] bool shardsOptimizer() const { return distributedOptimizer || fsdp || recipe().muon; }
@@ -160,6 +165,14 @@ struct Plan {
     [[nodiscard]] bool expandableSegments() const;
     [[nodiscard]] bool gradientFusion() const { return givenGradientFusion.value_or(!fsdp); }
     [[nodiscard]] bool graphsWholeIteration() const { return cudaGraphs && graphScope.has(Module::FullIteration); }
+    // Experts that keep every token change shape from step to step, so no graph can hold their whole layer.
+    [[nodiscard]] bool wantsGraphsOfDroplessLayers() const {
+        return cudaGraphs && graphScope.empty() && model->has(Block::Moe) && routing != Routing::TokenDrop;
+    }
+    // NeMo 2 graphs no less than a whole layer.
+    [[nodiscard]] bool recordsGraphs() const {
+        return cudaGraphs && !(target == Target::Nemo2 && wantsGraphsOfDroplessLayers());
+    }
     [[nodiscard]] GraphImpl graphImpl() const;
     [[nodiscard]] int loraRank() const { return givenLoraRank.value_or(recipe().loraRank); }
     [[nodiscard]] int loraAlpha() const { return givenLoraAlpha.value_or(recipe().loraAlpha); }

@@ -92,9 +92,6 @@ void checkSpeed(const Plan& plan, const Site& site, Findings& findings) {
              p.nodes() * p.gpusPerNode() - p.gpus());
     f.warnIf(p.layout.isAuto() && p.pp * p.vp > a.layers + 2, "empty-chunks", {"vp", "pp"},
              "{} x {} chunks are more than the {} layers can fill.", p.pp, p.vp, a.layers);
-    f.warnIf(p.cudaGraphs && p.graphScope.empty() && p.model->has(Moe) && p.routing != Routing::TokenDrop,
-             "cuda-graphs-with-dropless", {"cuda_graphs"},
-             "Whole MoE layers change shape from step to step unless tokens are dropped, so recording them may fail.");
     f.warnIf(p.tpCommOverlap && p.task == Task::Lora && p.sequenceParallel() && !p.isFp8(), "lora-overlap-untested",
              {"tp_comm_overlap"}, "NVIDIA runs LoRA with tensor overlap only in FP8.");
 }

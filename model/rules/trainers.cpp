@@ -31,6 +31,11 @@ void checkRecording(const Plan& plan, Findings& findings) {
     findings.errorIf(bridge && plan.fsdp && !wholeIteration, "fsdp-with-cuda-graphs", {"cuda_graphs", "fsdp"},
                      "Transformer Engine cannot graph layers that FSDP gathers; only a graph of the whole iteration "
                      "works with FSDP.");
+    const bool isDropless = plan.model->has(Moe) && plan.routing != Routing::TokenDrop;
+    findings.warnIf(plan.wantsGraphsOfDroplessLayers(), "cuda-graphs-with-dropless", {"cuda_graphs"},
+                    "MoE layers change shape from step to step unless tokens are dropped, so {}.",
+                    bridge ? "the job graphs everything but the experts and their router"
+                           : "NeMo 2 cannot graph them, and the job runs without graphs");
     if (!wholeIteration)
         return;
     if (findings.errorIf(plan.fineTunesText() && plan.data() != "mock", "iteration-graph-with-examples",
@@ -40,9 +45,10 @@ void checkRecording(const Plan& plan, Findings& findings) {
     findings.errorIf(bridge && !plan.isBenchmark() && plan.evalBatches != 0, "iteration-graph-with-validation",
                      {"cuda_graphs", "cuda_graph_scope"},
                      "Megatron-Bridge fails when it records the graph of a whole validation step.");
-    const bool hasFixedShapes =
-        plan.routing == Routing::TokenDrop || (bridge && plan.dispatcher == Dispatcher::HybridEp);
-    findings.errorIf(plan.model->has(Moe) && !hasFixedShapes, "cuda-graphs-need-fixed-shapes",
+    const bool stashesTokens = bridge && plan.dispatcher == Dispatcher::HybridEp;
+    findings.errorIf(bridge && plan.fsdp && plan.model->has(Moe) && !isDropless, "fsdp-with-cuda-graphs",
+                     {"cuda_graphs", "fsdp"}, "A whole iteration with dropped tokens cannot be graphed under FSDP.");
+    findings.errorIf(isDropless && !stashesTokens, "cuda-graphs-need-fixed-shapes",
                      {"cuda_graphs", "moe_dispatcher", "cuda_graph_scope"},
                      "One graph for the whole iteration needs MoE layers of a fixed shape, which takes token-drop "
                      "routing, or HybridEP in Megatron-Bridge.");
@@ -55,10 +61,14 @@ void checkTrainers(const Plan& plan, Findings& findings) {
         checkFsdp(plan, findings);
     if (plan.cudaGraphs)
         checkRecording(plan, findings);
-    findings.errorIf(plan.precision == Precision::Fp8Delayed && plan.keepsMomentsInBf16() && plan.quantizedWeights() &&
-                         !plan.fsdp,
-                     "moments-with-delayed-scaling", {"adam_moments", "quantized_weights", "precision"},
-                     "Transformer Engine's Adam updates FP8 weights with delayed scaling only from FP32 moments.");
+    findings.errorIf(plan.precision == Precision::Fp8Delayed && plan.usesPrecisionAwareAdam() &&
+                         plan.quantizedWeights() && !plan.fsdp,
+                     "precision-aware-with-delayed-scaling",
+                     {"quantized_weights", "precision_aware_optimizer", "precision"},
+                     "Transformer Engine's precision-aware Adam cannot update FP8 weights that have delayed scales.");
+    findings.errorIf(plan.quantizedWeights() && !plan.canResumeQuantizedWeights(), "quantized-experts-cannot-resume",
+                     {"quantized_weights", "precision"},
+                     "A checkpoint of FP8 expert weights with delayed scales cannot be loaded again.");
     findings.errorIf(plan.target == Target::Nemo2 && plan.cp > 1 && plan.fineTunesText() && plan.packedSequences(),
                      "packing-with-cp", {"cp", "target", "packed_sequences"},
                      "NeMo 2 cannot split packed sequences over cp = {} GPUs; Megatron-Bridge can.", plan.cp);

@@ -35,6 +35,7 @@ class JobTest : public QObject {
                                      {"data", "/other/text"},
                                      {"data_split", "8,1,1"},
                                      {"seeds", {7}},
+                                     {"keep_checkpoints", 3},
                                      {"after_jobs", {12}},
                                      {"release", "25.11"},
                                      {"overrides", {{"optim.lr", 1}}},
@@ -107,6 +108,15 @@ private slots:
         for (const char* line : {"check_for_nan_in_grad = True", "grad_reduce_in_fp32 = True", "--signal=B:USR1@300",
                                  "Qwen/Qwen3-30B-A3B", "vocab_size = 151936"})
             EXPECT_TEXT(text, line);
+    }
+
+    void droplessExpertsStayOutOfGraphs() {
+        const auto script = [](const std::string& keys) {
+            return written(planFromYaml("{model: qwen3-30b-a3b, gpu: h100, cuda_graphs: true, " + keys + "}"));
+        };
+        EXPECT_TEXT(script("target: bridge"), R"(model.cuda_graph_modules = ["attn"])");
+        EXPECT_TEXT(script("target: nemo2"), "config.enable_cuda_graph = False");
+        EXPECT_TEXT(script("target: nemo2, moe_routing: token-drop"), "config.enable_cuda_graph = True");
     }
 
     void sitesAskForGpusTheirOwnWay() {

@@ -1,3 +1,4 @@
+#include "model/job/checkpointformat.h"
 #include "model/job/job.h"
 #include "model/job/trainingrecord.h"
 #include "model/plan/planfile.h"
@@ -75,9 +76,34 @@ private slots:
                                               {"name", random.awkwardText()}});
             const Ran ran = guard(next, "check");
             EXPECT(ran.status == 0 && contains(ran.output, "holds|checkpoints"), "{}", ran.all());
-            QCOMPARE(contains(ran.output, "saved with tp 1"), next.tp != 1 || next.pp != 1);
+            QVERIFY(!contains(ran.output, "warning"));
             QCOMPARE(guard(changed(next, {{"data", first.givenData.front() + "x"}}), "check").status, 1);
         }
+    }
+
+    void aLayoutThatCannotLoadTheCheckpointsIsRefused() {
+        const Path folder = scratch();
+        const Plan first = training(folder, {{"target", "bridge"}, {"tp", 2}});
+        trainInto(folder, first);
+        QCOMPARE(guard(changed(first, {{"gpus", 32}, {"recompute_layers", 4}}), "check").status, 0);
+        for (const auto& [change, reason] :
+             {std::pair{"{tp: 4}", "loads only with tp 2"},
+              {"{fsdp: true}", "cannot be loaded with FSDP"},
+              {"{distributed_optimizer: false}", "cannot be loaded with no distributed optimizer"},
+              {"{precision_aware_optimizer: true}", "precision-aware"}}) {
+            const Plan next = changed(first, parseYaml(change).value);
+            QVERIFY(!canLoadCheckpoints(first, next));
+            for (const char* verb : {"check", "claim"})
+                EXPECT_TEXT(guard(next, verb).errors, reason);
+        }
+        writeFile(folder / "sizes.txt", "tp 2, pp 1, vp 1, ep 1, etp 2\n"); // as the first release noted them
+        EXPECT_TEXT(guard(changed(first, {{"tp", 4}}), "check").output, "warning|The checkpoints were saved with tp 2");
+    }
+
+    void aTildeIsNoFolder() {
+        const Plan plan = planFromYaml("model: llama3-8b\ngpu: h100\ndata: /d/text\nname: ~\ncheckpoint_dir: ~\n");
+        QVERIFY(!plan.givenName);
+        QCOMPARE(findIssues(plan, {}).front().rule, "path");
     }
 
     void keysOfOtherReleasesArePassedOver() {

@@ -65,6 +65,22 @@ private slots:
         row("no-recipe", "{model: gpt3-175b, gpu: h100, task: lora, target: nemo2}");
         row("forced-balance-on-own-data",
             "{model: mixtral-8x7b, gpu: h100, moe_routing: forced-balance, data: /d/text}");
+        row("quantized-experts-cannot-resume",
+            "{model: mixtral-8x7b, gpu: h100, precision: fp8-ds, data: /d/text, quantized_weights: true}");
+        row("fsdp-with-weights", "{model: llama3-8b, gpu: h100, target: bridge, task: sft, fsdp: true}");
+        row("fsdp-without-checkpoints", "{model: llama3-8b, gpu: h100, fsdp: true, data: /d/text}");
+        row("fsdp-with-precision-aware", "{model: llama3-8b, gpu: h100, fsdp: true, precision_aware_optimizer: true}");
+        row("packing-with-cp", "{model: llama3-8b, gpu: h100, task: lora, cp: 2}");
+        row("precision-aware-with-delayed-scaling",
+            "{model: llama3-8b, gpu: h100, precision: fp8-ds, precision_aware_optimizer: true}");
+        row("cuda-graphs-with-packing", "{model: llama3-8b, gpu: h100, target: bridge, task: lora, cuda_graphs: true}");
+        row("cuda-graphs-with-dropless", "{model: mixtral-8x7b, gpu: h100, cuda_graphs: true}", false);
+        row("cuda-graphs-need-fixed-shapes", "{model: qwen3-30b-a3b, gpu: gb200, target: bridge, gpus: 8, ep: 8, "
+                                             "cuda_graphs: true, cuda_graph_scope: [full_iteration]}");
+        row("iteration-graph-with-examples",
+            "{model: llama3-8b, gpu: h100, task: sft, cuda_graphs: true, cuda_graph_scope: [full_iteration]}");
+        row("iteration-graph-with-validation", "{model: llama3-8b, gpu: h100, target: bridge, data: /d/text, "
+                                               "cuda_graphs: true, cuda_graph_scope: [full_iteration]}");
         row("tp-leaves-nvlink", "{model: llama3-8b, gpu: h100, gpus: 8, gpus_per_node: 4, tp: 8}", false);
         row("ep-leaves-nvlink", "{model: qwen3-30b-a3b, gpu: h100, gpus: 32, ep: 32}", false);
         row("pipeline-bubble", "{model: llama3-8b, gpu: h100, pp: 8, global_batch: 8}", false);

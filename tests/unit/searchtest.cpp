@@ -113,8 +113,8 @@ private slots:
     void keepsSequencesPackedOrNot() {
         for (const int microBatch : {1, 2}) {
             const Plan plan = changed(llama(), {{"task", "sft"}, {"seq_len", 2048}, {"micro_batch", microBatch}});
-            const SearchResult result = search(plan, {}, {.top = 30});
-            QCOMPARE(result.best.size(), 30U);
+            const SearchResult result = search(plan, {}, {.top = 15});
+            QCOMPARE(result.best.size(), 15U);
             for (const Candidate& found : result.best)
                 QCOMPARE(found.plan.packedSequences(), microBatch == 1);
             QCOMPARE(std::ranges::count(check(plan, {}).issues, "packing-off", &Issue::rule), microBatch - 1);

@@ -41,11 +41,22 @@ void writePrecision(PythonScript& py, const Plan& plan) {
         py.set("cfg.mixed_precision.first_last_layers_bf16", false);
 }
 
+Strings graphedModules(const Plan& plan) {
+    if (!plan.wantsGraphsOfDroplessLayers())
+        return plan.graphScope.names();
+    Strings modules{"attn"};
+    if (plan.model->has(Block::Mlp))
+        modules.emplace_back("mlp");
+    if (plan.model->has(Block::Mamba))
+        modules.emplace_back("mamba");
+    return modules;
+}
+
 void writeGraphs(PythonScript& py, const Plan& plan) {
     const bool whole = plan.graphsWholeIteration();
     py.set("model.cuda_graph_impl", !plan.cudaGraphs ? "none" : whole ? "full_iteration" : "transformer_engine");
     py.set("model.cuda_graph_scope", nullptr);
-    py.set("model.cuda_graph_modules", plan.cudaGraphs && !whole ? plan.graphScope.names() : Strings());
+    py.set("model.cuda_graph_modules", plan.cudaGraphs && !whole ? graphedModules(plan) : Strings());
     py.set("model.use_te_rng_tracker = cfg.rng.te_rng_tracker", plan.cudaGraphs);
     py.set("cfg.rerun_state_machine.check_for_nan_in_loss", !plan.isBenchmark() && !whole);
     if (whole && plan.fsdp) { // a graph cannot wait for a gather that began before it
@@ -135,8 +146,8 @@ TargetFiles bridgeFiles(const Plan& plan, const Split& split, const Profile& pro
     TargetFiles files{.train = trainScript(plan, split, profile), .support = supportFiles(plan, "bridge")};
     if (plan.importsWeights())
         files.preparing.push_back(importStep(plan, "megatron-bridge",
-                                             "    from megatron.bridge import AutoBridge\n\n"
-                                             "    AutoBridge.import_ckpt(name, folder)"));
+                                             "    from checkpoints import convert_weights\n\n"
+                                             "    convert_weights(name, folder)"));
     if (preparesData(plan))
         files.preparing.push_back(prepareStep(plan, "cfg"));
     return files;

@@ -42,8 +42,8 @@ void writePrecision(PythonScript& py, const Plan& plan) {
 }
 
 void writeGraphs(PythonScript& py, const Plan& plan) {
-    py.set("config.enable_cuda_graph", plan.cudaGraphs);
-    py.set("strategy.use_te_rng_tracker", plan.cudaGraphs);
+    py.set("config.enable_cuda_graph", plan.recordsGraphs());
+    py.set("strategy.use_te_rng_tracker", plan.recordsGraphs());
     if (!plan.graphsWholeIteration())
         return;
     py.set("config.cuda_graph_scope", "full_iteration");
@@ -99,7 +99,7 @@ void writeVision(PythonScript& py, const Plan& plan, const Split& split) {
     py.section("The wrapper passes on only some settings, so the language model gets the rest itself");
     writeSizes(py, "config", plan, split);
     py.line("config.bf16 = True\nconfig.params_dtype = torch.bfloat16");
-    py.set("config.use_te_rng_tracker", plan.cudaGraphs);
+    py.set("config.use_te_rng_tracker", plan.recordsGraphs());
     if (plan.isFp8()) {
         py.line("for name in (\"fp8\", \"fp8_recipe\", \"fp8_amax_history_len\", \"fp8_amax_compute_algo\"):\n    "
                 "setattr(config, name, getattr(trainer.plugins, name))");
@@ -110,7 +110,7 @@ void writeVision(PythonScript& py, const Plan& plan, const Split& split) {
             "\"cross_entropy_loss_fusion\"):\n    setattr(wrapper, name, getattr(config, name))");
     if (!plan.recipe().module.ends_with("neva_llama3_8b")) {
         py.line("tower = wrapper.vision_transformer_config");
-        py.set("tower.enable_cuda_graph", plan.cudaGraphs && !plan.graphsWholeIteration());
+        py.set("tower.enable_cuda_graph", plan.recordsGraphs() && !plan.graphsWholeIteration());
         py.set("tower.gradient_accumulation_fusion", plan.gradientFusion());
     }
 }

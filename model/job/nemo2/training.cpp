@@ -84,7 +84,7 @@ void writeData(PythonScript& py, const Plan& plan) {
                 {{"", py.use("nemo.collections.llm.gpt.data.packed_sequence", "PackedSequenceSpecs")},
                  {"packed_sequence_size", pythonLiteral(plan.seqLen())},
                  {"tokenizer_model_name", R"("tokenizer")"}, // the cache already tells tokenizers apart
-                 {"pad_cu_seqlens", pythonLiteral(plan.cudaGraphs)}});
+                 {"pad_cu_seqlens", pythonLiteral(plan.recordsGraphs())}});
     if (plan.seeds.empty())
         return;
     addCallback(py, "callbacks", "Seed", {{"seed", seedCode(py, plan)}});
