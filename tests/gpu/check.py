@@ -38,13 +38,13 @@ def render(arguments):
     for target in TARGETS:
         rows, count = pairs.covering_rows(arguments.cli, target, folder)
         print(f"{target}: {len(rows)} plans hold {count} pairs")
-        plans = {pairs.name_of(row): (row, pairs.plan_of(target, row, folder)) for row in rows}
-        row = pairs.PLAIN | {"task": "lora"}
-        plain = pairs.plan_of(target, row, folder)
+        lora = pairs.PLAIN | {"task": "lora"}
+        plain = pairs.plan_of(target, lora, folder)
+        sft = pairs.PLAIN | {"task": "sft"}
+        long = pairs.plan_of(target, sft, folder) | {"steps": 100, "eval_interval": 50}
         own_answers = {"data": str(folder / "own-answers"), "global_batch": 2, "eval_interval": None, "eval_batches": 0}
-        plans["first-loss"] = (row, plain | own_answers)
-        plans["long"] = (row, plain | {"steps": 200, "eval_interval": 100})
-        plans["interrupted"] = plans["long"]
+        plans = {"long": (sft, long), "interrupted": (sft, long), "first-loss": (lora, plain | own_answers)}
+        plans |= {pairs.name_of(row): (row, pairs.plan_of(target, row, folder)) for row in rows}
         for name, (row, plan) in plans.items():
             out = folder / "jobs" / f"{target}-{name}"
             shutil.rmtree(out, ignore_errors=True)
@@ -131,7 +131,7 @@ class Job:
         first = preparing.result()
         self.problem = first.problem if not first.has_prepared() else None
         if self.problem:
-            return
+            return self
         if first is not self and (first.folder / "prepared").exists():
             shutil.copytree(first.folder / "prepared", self.folder / "prepared", symlinks=True)
         self.run_step("train", interrupt_at=5 if self.name == "interrupted" else None)
@@ -142,7 +142,7 @@ class Job:
             self.idle_adapters = (
                 subprocess.run(command, capture_output=True, text=True, check=True).stdout.partition("idle:")[2].strip()
             )
-        print(".", end="", flush=True)
+        return self
 
     def has_prepared(self):
         return not self.problem or self.problem.startswith("train")
@@ -188,15 +188,18 @@ def run(arguments):
         for job in jobs:
             if job.preparation() not in preparing:
                 preparing[job.preparation()] = pool.submit(job.prepare)
-        list(pool.map(lambda job: job.train(preparing[job.preparation()]), jobs))
-    print()
-    finished = {(job.target, job.name): job for job in jobs if not job.problem}
-    failures = 0
-    for job in jobs:
-        losses = list(results.losses(job.log).values()) or [math.nan]
-        problem = judge(job, finished)
-        failures += problem is not None
-        print(f"{job.folder.name}: {losses[0]:.3f} to {losses[-1]:.3f}", f"FAILED: {problem}" if problem else "")
+        finished = {}
+        failures = 0
+        # Each job comes after the plain job that it is compared with.
+        for job in pool.map(lambda job: job.train(preparing[job.preparation()]), jobs):
+            problem = judge(job, finished)
+            if problem:
+                failures += 1
+            else:
+                finished[job.target, job.name] = job
+            losses = list(results.losses(job.log).values()) or [math.nan]
+            verdict = f"FAILED: {problem}" if problem else "passed"
+            print(f"{job.folder.name}: {losses[0]:.3f} to {losses[-1]:.3f}, {verdict}", flush=True)
     print(f"{len(jobs) - failures} passed, {failures} failed")
     return 1 if failures else 0
 
