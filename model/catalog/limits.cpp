@@ -121,6 +121,8 @@ std::string importLimitOfBridge(const Architecture& a) {
         return quantizedLimit(method);
     if (a.tiedEmbeddings && (a.mla || a.family == "gpt_oss"))
         return "it ignores tie_word_embeddings in this family";
+    if (a.family == "gpt_oss" && method.empty() && a.hidden == 2 * a.expertFfn)
+        return "it leaves the experts' first matrix transposed when that is square";
     return "";
 }
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import material
 import pytest
+import safetensors.torch
 from conftest import tiny_config
 from huggingface_hub import constants
 from libraries import TARGET
@@ -14,9 +15,7 @@ FAMILIES = [("llama", {}), ("llama", {"tie_word_embeddings": False}), ("mistral"
 FAMILIES += [("qwen2", {"tie_word_embeddings": tied}) for tied in (False, True)]
 FAMILIES += [("deepseek_v3", {"vocab_size": 1280})]
 if TARGET == "bridge":
-    FAMILIES += [("qwen3_moe", {}), ("nemotron_h", {})]
-    # Bridge tells from its shape whether to transpose an expert's first matrix, so that must not be square.
-    FAMILIES += [("gpt_oss", {"intermediate_size": 64})]
+    FAMILIES += [("qwen3_moe", {}), ("gpt_oss", {}), ("nemotron_h", {})]
 else:
     FAMILIES += [("qwen3_moe", {"num_experts": 128, "head_dim": 128}), ("mixtral", {}), ("llama4", {})]
 EXAMPLES = 8
@@ -59,3 +58,11 @@ def test_the_comparison_sees_a_wrong_setting(lab, tmp_path):
     model = {"hf_config": str(lab.model()), "hf_id": str(lab.model()), "rotary_base": 10000}
     loss = first_loss(lab, lab.model(), tmp_path, model=model, packed_sequences=False, global_batch=EXAMPLES)
     assert loss > expected + 3 * ROUNDING
+
+
+def test_a_missing_weight_stops_the_import(lab, tmp_path):
+    file = material.save_model(tmp_path / "model", tiny_config("llama")) / "model.safetensors"
+    tensors = safetensors.torch.load(file.read_bytes())
+    del tensors["model.layers.1.mlp.down_proj.weight"]
+    safetensors.torch.save_file(tensors, file, {"format": "pt"})
+    assert "down_proj" in lab.job("sft", file.parent).refusal("import")

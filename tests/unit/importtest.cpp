@@ -243,6 +243,7 @@ private slots:
         QCOMPARE(limit({{"base", "deepseek-v3"}, {"hf_id", "/weights/bf16"}}, "nemo2"), "");
         EXPECT_TEXT(limit(imported(tiny("llama", {{"quantization_config", {{"quant_method", "awq"}}}})), "bridge"),
                     "awq");
+        EXPECT_TEXT(limit(imported(tiny("gpt_oss", {{"intermediate_size", 32}})), "bridge"), "square");
     }
 
     void aSmallNodeIsNoRack() {

@@ -1,20 +1,42 @@
-"""Finds the checkpoint that Megatron-Bridge would load from a folder."""
+"""Makes and finds the checkpoints that Megatron-Bridge loads."""
 
+import logging
 from pathlib import Path
 
+from megatron.bridge import AutoBridge
 from megatron.bridge.training.utils.checkpoint_utils import checkpoint_exists, is_hf_checkpoint_dir
 from start import require_checkpoint
+
+TRACKER = "latest_checkpointed_iteration.txt"
+
+
+def convert_weights(name: str, folder: Path) -> None:
+    """Bridge only warns of a weight that it cannot find, and leaves it unset."""
+
+    def refuse_missing_weight(record: logging.LogRecord) -> bool:
+        message = record.getMessage()
+        if "Can't find" in message or "No mapping found" in message:
+            raise SystemExit(f"meshplan: {name} lacks a weight that the model needs. {message}")
+        return True
+
+    logging.getLogger("megatron.bridge.models.conversion.model_bridge").addFilter(refuse_missing_weight)
+    AutoBridge.import_ckpt(name, folder)
 
 
 def has_checkpoint(folder: Path) -> bool:
     return bool(checkpoint_exists(str(folder)))
 
 
+def saved_steps(folder: Path) -> int:
+    tracker = folder / TRACKER
+    return int(tracker.read_text()) if tracker.is_file() else 0
+
+
 def check_start(folder: Path, **model: int) -> None:
     """`folder` is that of a run, of one of its steps, or of Hugging Face weights, whose shapes Bridge checks itself."""
     if is_hf_checkpoint_dir(str(folder)):
         return
-    tracker = folder / "latest_checkpointed_iteration.txt"
+    tracker = folder / TRACKER
     if tracker.is_file():
         step = tracker.read_text().strip()
         folder /= f"iter_{step:0>7}" if step.isdigit() else step
