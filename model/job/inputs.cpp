@@ -100,6 +100,9 @@ void writeStartChecks(PythonScript& py, const Plan& plan) {
     if (!inputs.empty() && !plan.isBenchmark()) {
         inputs.emplace(inputs.begin(), "", "checkpoints");
         py.call("    ", py.use("start", "require_same_inputs"), inputs);
+        py.call(
+            "    ", py.use("start", "leave_if_finished"),
+            {{"", py.use("checkpoints", "saved_steps") + "(checkpoints)"}, {"last_step", pythonLiteral(plan.steps)}});
     }
     if (!plan.initialCheckpoint.empty() && plan.architecture().visionLayers == 0)
         writeCheckOfStart(py, plan);

@@ -134,9 +134,10 @@ class Expectations:
     def is_reached(self, loss: float) -> bool:
         return self.target_loss is not None and loss <= self.target_loss
 
-    def finish(self) -> None:
-        """Tells the rest of the chain that nothing is left to do."""
-        if is_first_rank():
-            RUN.mkdir(parents=True, exist_ok=True)
-            (RUN / f"finished{SEED}").touch()
-            print("meshplan: training finished")
+
+def announce_finish() -> None:
+    """Tells the rest of the chain that nothing is left to do."""
+    if is_first_rank():
+        RUN.mkdir(parents=True, exist_ok=True)
+        (RUN / f"finished{SEED}").touch()
+        print("meshplan: training finished")

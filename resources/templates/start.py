@@ -4,7 +4,7 @@ import json
 import re
 from pathlib import Path
 
-from job import is_first_rank, prepared
+from job import announce_finish, is_first_rank, prepared
 from torch.distributed.checkpoint import FileSystemReader
 
 
@@ -31,6 +31,13 @@ def require_same_inputs(checkpoints: Path, **inputs: str) -> None:
     draft = note.with_suffix(".new")
     draft.write_text(json.dumps(now))
     draft.replace(note)
+
+
+def leave_if_finished(saved_steps: int, last_step: int) -> None:
+    """The libraries would fail for want of samples."""
+    if saved_steps >= last_step:
+        announce_finish()
+        raise SystemExit(0)
 
 
 def saved_shapes(checkpoint: Path) -> dict[str, tuple[int, ...]]:

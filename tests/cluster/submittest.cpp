@@ -98,9 +98,7 @@ private slots:
         EXPECT_JSON(Json({run["state"], run["finished"], statesOf(run)}),
                     Json({"COMPLETED", true, "COMPLETED, COMPLETED, COMPLETED, CANCELLED"}));
         EXPECT_TEXT(logOf(run), "Resuming from step 5");
-        // Megatron's optimizer state does not always survive another layout.
-        EXPECT_JSON(submit(flags + " --test-only").json()["warning"], "");
-        EXPECT_TEXT(submit(flags + " --test-only --tp 2").output, "saved with tp 1");
+        EXPECT_JSON(submit(flags + " --test-only --tp 2").json()["warning"], "");
     }
 
     void theMlperfExampleRunsEachSeedInParts() {

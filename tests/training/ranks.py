@@ -1,13 +1,14 @@
 """Renders a plan and runs its steps on CPU ranks. Each rank is a fork of this process, which has the library loaded."""
 
 import contextlib
+import importlib
+import itertools
 import json
-import multiprocessing
+import multiprocessing.managers
 import os
 import re
 import runpy
 import signal
-import socket
 import subprocess
 import sys
 import time
@@ -20,6 +21,7 @@ from megatron.core.dist_checkpointing.strategies import filesystem_async
 ROOT = Path(__file__).resolve().parents[2]
 CLI = os.environ.get("MESHPLAN_CLI", ROOT / "build/dev/bin/meshplan-cli")
 STEP_SECONDS = 240
+PORTS = itertools.count(20000)  # they only tell steps apart: nothing listens on them
 FORK = multiprocessing.get_context("fork")
 
 
@@ -28,11 +30,6 @@ def cli(*words, plan=None):
     return json.loads(
         subprocess.run(command, input=json.dumps(plan), capture_output=True, text=True, check=False).stdout
     )
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
 
 
 def run_rank(folder, script, log, variables):
@@ -46,7 +43,9 @@ def run_rank(folder, script, log, variables):
     sys.path.insert(0, str(folder))
     sys.argv = [script]
     # The checkpoint writer would spawn this helper, and so load the library again. In test_cluster.py it does.
-    filesystem_async._results_queue = FORK.Manager().Queue()
+    helper = multiprocessing.managers.SyncManager(ctx=FORK)
+    helper.start(lambda: importlib.import_module("stopping").survive_term())  # as it would, on importing train.py
+    filesystem_async._results_queue = helper.Queue()
     runpy.run_path(script, run_name="__main__")
 
 
@@ -60,7 +59,7 @@ class Step:
         )
         shared = dict(exported) | {
             "MASTER_ADDR": "127.0.0.1",
-            "MASTER_PORT": free_port(),
+            "MASTER_PORT": next(PORTS),
             "MESHPLAN_STOP": job.stop_file,
             "NEMO_HOME": job.cache,
             "SLURM_JOB_NAME": name,

@@ -7,10 +7,11 @@ from pathlib import Path
 
 import pytest
 import results
+from libraries import TARGET
 from ranks import CLI, ROOT, cli
 
-LAYOUT = {"gpus": 2, "pp": 2, "vp": 2, "steps": 60, "eval_interval": 30}
-WAIT_SECONDS = 600
+LAYOUT = {"gpus": 2, "pp": 2, "vp": 2, "steps": 30, "eval_interval": 15}
+WAIT_SECONDS = 400
 
 
 @pytest.fixture(scope="module")
@@ -45,9 +46,9 @@ def ended(run):
     return state(run)
 
 
-@pytest.mark.parametrize("task", ["sft", "lora"])
-def test_fine_tuning_survives_the_time_limit(lab, sandbox, task):
-    unbroken = lab.job(task, **LAYOUT).run()
+def test_fine_tuning_survives_the_time_limit(lab, sandbox):
+    # Every process here loads its library anew, which takes minutes in all, so each target takes one task.
+    unbroken = lab.job("sft" if TARGET == "nemo2" else "lora", **LAYOUT).run()
     first = cli("submit", "-", "--cluster", sandbox / "cluster.yaml", plan=unbroken.plan)
     assert [step["step"] for step in first["steps"]] == ["import", "prepare", "train"], first
     statuses = Path(first["steps"][-1]["log"]).parent

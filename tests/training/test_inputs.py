@@ -75,7 +75,12 @@ def test_examples_as_editors_save_them(lab, tmp_path):
 
 def test_a_benchmark_packs_squad(lab):
     job = lab.job("lora", data="squad", steps=3, eval_interval=None, eval_batches=None)
-    question = {"title": "w4", "context": "w5 w6 w7", "question": "w8", "answers": {"text": ["w9"], "answer_start": [0]}}
+    question = {
+        "title": "w4",
+        "context": "w5 w6 w7",
+        "question": "w8",
+        "answers": {"text": ["w9"], "answer_start": [0]},
+    }
     for name in ("squad", "rajpurkar/squad"):  # a folder of that name comes before the Hub's data set
         for part in ("train", "validation"):
             material.save_records(job.folder / name / f"{part}.jsonl", [question | {"id": str(i)} for i in range(200)])

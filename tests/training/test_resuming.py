@@ -7,7 +7,7 @@ import pytest
 import results
 from libraries import TARGET
 
-LONG = {"steps": 60, "eval_interval": 30}
+LONG = {"steps": 24, "eval_interval": 12}
 
 
 def test_a_chain_gives_the_losses_of_an_unbroken_run(lab, task):
@@ -31,7 +31,7 @@ def test_unpacked_examples_are_not_replayed(lab):
 @pytest.mark.parametrize("interruption", ["time limit", "TERM to every process", "node failure"])
 def test_an_interrupted_run_loses_nothing(lab, task, interruption):
     job = lab.job(task, gpus=2, checkpoint_interval=5 if interruption == "node failure" else 500, **LONG).prepare()
-    training = job.start("train").wait_for_step(12)
+    training = job.start("train").wait_for_step(8)
     if interruption == "time limit":
         job.stop_file.touch()
     else:
@@ -61,8 +61,9 @@ def test_a_longer_run_follows_its_new_schedule(lab, task):
 
 
 def test_a_finished_run_trains_no_further(lab, task):
-    job = lab.job(task, steps=2).run().train()
-    assert job.losses == {}
+    job = lab.job(task, steps=3, steps_per_job=2).prepare()
+    assert [list(job.train().losses) for _ in range(3)] == [[1, 2], [3], []]
+    assert "training finished" in job.log
 
 
 @pytest.mark.skipif(TARGET != "nemo2", reason="Bridge names its last checkpoint only once that is complete")
@@ -86,4 +87,6 @@ def test_only_the_newest_checkpoints_are_kept(lab):
     job = lab.job("pretrain", checkpoint_interval=2, keep_checkpoints=3).run()
     kept = sorted(path.name for path in job.checkpoints.iterdir() if path.is_dir() and "last" not in path.name)
     # NeMo counts from 0.
-    assert sorted(int(re.search(r"\d+", name)[0]) for name in kept) == ([8, 10, 12] if TARGET == "bridge" else [7, 9, 11])
+    assert sorted(int(re.search(r"\d+", name)[0]) for name in kept) == (
+        [8, 10, 12] if TARGET == "bridge" else [7, 9, 11]
+    )

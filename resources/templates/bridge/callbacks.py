@@ -4,7 +4,7 @@ import logging
 from typing import Any
 
 import torch
-from job import Expectations, megatron_sizes, train_recomputed_adapters
+from job import Expectations, announce_finish, megatron_sizes, train_recomputed_adapters
 from megatron.bridge.training.callbacks import Callback, CallbackContext
 from stopping import stop_requested
 
@@ -55,8 +55,8 @@ class Watch(Callback):
         torch.distributed.broadcast(loss, src=torch.distributed.get_world_size() - 1)
         if self.plan.is_reached(float(loss)):
             context.state.cfg.train.exit_interval = context.state.train_state.step
-            self.plan.finish()
+            announce_finish()
 
     def on_train_end(self, context: CallbackContext) -> None:
         if context.state.train_state.step >= self.plan.last_step:
-            self.plan.finish()
+            announce_finish()

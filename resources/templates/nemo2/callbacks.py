@@ -3,7 +3,7 @@
 from typing import Any
 
 import torch
-from job import Expectations, megatron_sizes, train_recomputed_adapters
+from job import Expectations, announce_finish, megatron_sizes, train_recomputed_adapters
 from lightning.pytorch import Callback, LightningModule, Trainer
 from nemo.collections.common.tokenizers.null_tokenizer import NullTokenizer
 from nemo.lightning.io import IOMixin, track_io
@@ -106,4 +106,4 @@ class Watch(Callback, IOMixin):
         if saver is not None and trainer.global_step > saver._last_global_step_saved:
             saver._save_last_checkpoint(trainer, saver._monitor_candidates(trainer))
         if self.reached or trainer.global_step >= self.plan.last_step:
-            self.plan.finish()
+            announce_finish()

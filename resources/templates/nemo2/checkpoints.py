@@ -8,14 +8,24 @@ import nemo.lightning as nl
 from start import require_checkpoint
 
 
-def last_checkpoint(folder: Path) -> Path | None:
-    """The complete checkpoint of the highest step. NeMo goes by file times, and gives up after a cut-off save."""
-    complete = []
-    for path in folder.glob("step=*"):
+def complete_checkpoints(folder: Path) -> dict[int, Path]:
+    """By the number of steps that each holds; their names count from 0."""
+    complete = {}
+    for path in sorted(folder.glob("step=*")):
         step = re.match(r"step=(\d+)", path.name)
         if step and path.is_dir() and not Saver.is_checkpoint_unfinished(path):
-            complete.append((int(step[1]), path))
-    return max(complete)[1] if complete else None
+            complete[int(step[1]) + 1] = path
+    return complete
+
+
+def saved_steps(folder: Path) -> int:
+    return max(complete_checkpoints(folder), default=0)
+
+
+def last_checkpoint(folder: Path) -> Path | None:
+    """NeMo goes by file times, and gives up after a cut-off save."""
+    complete = complete_checkpoints(folder)
+    return complete[max(complete)] if complete else None
 
 
 def has_checkpoint(folder: Path) -> bool:
