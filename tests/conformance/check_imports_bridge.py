@@ -43,6 +43,7 @@ REASONS = [
         "attention_softmax_in_fp32 attention_backend moe_shared_expert_overlap moe_hybridep_num_sms",
         "These choose among kernels that compute the same function.",
     ),
+    ("lora", "calculate_per_token_loss", "Each answer token weighs the same, whatever the micro-batch."),
     ("pretrain", "hf_model_id", "Pre-training takes no weights from that name."),
     ("deepseek.* pretrain", "vocab_size", "Pre-training pads the vocabulary to the multiple that both state."),
     ("deepseek", "kv_channels", "MLA has widths of its own; the converter takes transformers' rotary width."),
