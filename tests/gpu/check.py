@@ -1,4 +1,4 @@
-"""Trains every pair of features on one Hopper GPU, through the jobs' own batch scripts. docs/jobs.md explains it.
+"""Trains every pair of features on one Hopper GPU, through the jobs' own batch scripts. docs/proof.md explains it.
 
 check.py render FOLDER --cli PROGRAM        writes the jobs; it needs no GPU and no library
 check.py run FOLDER --bridge PYTHON ...     runs them, with the same path for FOLDER
