@@ -229,7 +229,7 @@ void MainWindow::submit(const std::vector<Plan>& plans, bool trial) {
     if (const Run* twin = m_runs.liveTwinOf(plan, m_document.site().profile);
         twin != nullptr && !trial && !plan.isBenchmark() && plan.checkpointDir.empty())
         return m_banner->tell(
-            qformat("This plan is already {} as {}. To train it twice, give it another tag.", twin->state, twin->id),
+            qformat("This plan is already {} as {}. To train it twice, give it another tag.", twin->state.word(), twin->id),
             Severity::Warning);
     const Verdict& verdict = m_document.verdict();
     if (!trial && verdict.estimate && verdict.overflows() &&

@@ -11,9 +11,9 @@ void runCancel(const Arguments& arguments, Output& out) {
     out.json = runJson(run);
     out.json.update({{"runs", Json::array({runJson(run)})}, {"cancelled", jobs}});
     if (jobs.empty())
-        out.line("{} has no live job in the queue of {}; it is {}", run.id, run.cluster, run.state);
+        out.line("{} has no live job in the queue of {}; it is {}", run.id, run.cluster, run.state.word());
     else
-        out.line("Cancelled {}. {} is {}", counted(std::ssize(jobs), "job"), run.id, run.state);
+        out.line("Cancelled {}. {} is {}", counted(std::ssize(jobs), "job"), run.id, run.state.word());
 }
 
 } // namespace meshplan::cli

@@ -65,19 +65,19 @@ void runLogs(const Arguments& arguments, Output& out) {
     cluster.prompter = terminalPrompter(arguments);
     LogPrinter printer(cluster, arguments, out);
     for (int round = 0;; ++round) {
-        if (run.watched || run.state == Run::unknown)
+        if (run.watched || run.state == JobState::Unknown)
             refresh(history, cluster, {run});
         run = history.find(run.id);
         for (const JobStatus& job : run.jobs)
-            if ((only.empty() || job.step == only) && (job.state != "PENDING" || &job == run.currentJob()))
+            if ((only.empty() || job.step == only) && (job.state != JobState::Pending || &job == run.currentJob()))
                 printer.printNews(run, job);
         if (!arguments.has("follow") || run.isOver())
             break;
         std::this_thread::sleep_for(std::chrono::seconds(std::min(1 + round, 30)));
     }
     if (!printer.foundAny())
-        fmt::print(stderr, "meshplan-cli: no log yet; the run is {} {}\n", run.state, run.reason);
-    out.json = {{"run", run.id}, {"state", run.state}, {"log", out.text}};
+        fmt::print(stderr, "meshplan-cli: no log yet; the run is {} {}\n", run.state.word(), run.reason);
+    out.json = {{"run", run.id}, {"state", run.state.word()}, {"log", out.text}};
 }
 
 } // namespace meshplan::cli

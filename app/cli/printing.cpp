@@ -35,12 +35,14 @@ Json runJson(const Run& run) {
     Json steps = Json::array();
     for (const JobStatus& job : run.jobs) {
         ids.push_back(job.id);
-        steps.push_back(
-            {{"step", job.step}, {"job", job.id}, {"state", job.state}, {"log", run.location().logOf(job.step)}});
+        steps.push_back({{"step", job.step},
+                         {"job", job.id},
+                         {"state", job.state.word()},
+                         {"log", run.location().logOf(job.step)}});
     }
     const auto measured = [](double value) { return value > 0 ? Json(value) : Json(); };
     return {{"run", run.id},
-            {"state", run.state},
+            {"state", run.state.word()},
             {"jobs", ids},
             {"dir", run.folder},
             {"name", run.name},

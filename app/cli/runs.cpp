@@ -35,7 +35,7 @@ std::string resumeCommand(const Run& run, const Json& changes) {
 
 void explain(const Run& run, Output& out) {
     for (const JobStatus& job : run.jobs)
-        out.line("  job {}  {:16} {} {}", job.id, job.step, job.state, job.reason);
+        out.line("  job {}  {:16} {} {}", job.id, job.step, job.state.word(), job.reason);
     Issue failure = failureOf(run);
     if (!run.diagnosis.empty()) {
         failure.fixes = fixesForRun(run);
@@ -66,7 +66,7 @@ void runRuns(const Arguments& arguments, Output& out) {
         });
         return runs;
     };
-    const bool isLost = single && history.find(id).state == Run::unknown; // however old it is
+    const bool isLost = single && history.find(id).state == JobState::Unknown; // however old it is
     update(history, chosen(isLost ? history.all() : history.watched()), arguments, out);
     const std::vector<Run> everything = history.all();
     const auto winners = trialWinners(everything);
@@ -78,8 +78,8 @@ void runRuns(const Arguments& arguments, Output& out) {
         const std::string times = run.measuredSeconds > 0 ? fmt::format("; {:.3g} s a step, estimated {:.3g}",
                                                                         run.measuredSeconds, run.estimatedSeconds)
                                                           : "";
-        out.line("{}  {}  job {}  {}  {}{}{}", run.id, run.cluster, plainText(json["jobs"]), run.state, run.outcome(),
-                 times, winner ? "; the fastest of its trial" : "");
+        out.line("{}  {}  job {}  {}  {}{}{}", run.id, run.cluster, plainText(json["jobs"]), run.state.word(),
+                 run.outcome(), times, winner ? "; the fastest of its trial" : "");
         if (single)
             explain(run, out);
     }

@@ -6,11 +6,6 @@
 
 namespace meshplan {
 
-bool isFinalState(std::string_view state) {
-    return contains(" COMPLETED FAILED CANCELLED TIMEOUT OUT_OF_MEMORY NODE_FAIL PREEMPTED BOOT_FAIL DEADLINE UNKNOWN ",
-                    fmt::format(" {} ", state));
-}
-
 std::map<std::string, RunStatus> pollRuns(Cluster& cluster, const std::vector<RunLocation>& runs) {
     Json list = Json::array();
     for (const RunLocation& run : runs) {
@@ -40,7 +35,7 @@ std::map<std::string, RunStatus> parseStatus(std::string_view output) {
         if (sources.contains(cells[0]) && id && !trimmed(cells[2]).empty()) { // SOURCE|ID|STATE|REASON|NAME
             JobStatus& report = reports[{*id, cells[4]}];
             if (sources.at(cells[0]) >= report.source)
-                report = {.state = words(cells[2], " ").front(), // sacct adds "by UID"
+                report = {.state = JobState::named(words(cells[2], " ").front()), // sacct adds "by UID"
                           .reason = cells[3] == "None" ? "" : cells[3],
                           .source = sources.at(cells[0])};
         } else if (cells[0] == "run") {
@@ -48,7 +43,7 @@ std::map<std::string, RunStatus> parseStatus(std::string_view output) {
             *current = {.outcome = outcomes.contains(cells[2]) ? outcomes.at(cells[2]) : Outcome::Open,
                         .finishedSeeds = toNumber<int>(cells[3]).value_or(0)};
         } else if (cells[0] == "job" && id && current != nullptr) {
-            current->jobs.push_back({.step = cells[2], .id = *id, .state = "UNKNOWN"});
+            current->jobs.push_back({.step = cells[2], .id = *id, .state = JobState::Unknown});
         } else if (line.starts_with("said|") && current != nullptr) {
             current->message += (current->message.empty() ? "" : "\n") + line.substr(5);
         }
@@ -63,7 +58,7 @@ std::map<std::string, RunStatus> parseStatus(std::string_view output) {
 std::vector<long long> cancelJobs(Cluster& cluster, const std::vector<JobStatus>& jobs) {
     std::vector<long long> ids;
     for (const JobStatus& job : jobs)
-        if (job.source == StateSource::Queue && !isFinalState(job.state))
+        if (job.source == StateSource::Queue && !job.state.isFinal())
             ids.insert(ids.begin(), job.id);
     if (!ids.empty())
         cluster.run(fmt::format("scancel {}", fmt::join(ids, " ")));

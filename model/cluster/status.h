@@ -1,6 +1,7 @@
 #pragma once
 
 #include "model/cluster/cluster.h"
+#include "model/cluster/jobstate.h"
 
 namespace meshplan {
 
@@ -10,12 +11,10 @@ enum class StateSource : std::uint8_t { None, Files, Accounting, Queue };
 struct JobStatus {
     std::string step;
     long long id = 0;
-    std::string state = "PENDING"; ///< Slurm's word, or UNKNOWN
+    JobState state = JobState::Pending;
     std::string reason;
     StateSource source = StateSource::None; ///< in the latest poll; the history does not keep it
 };
-
-bool isFinalState(std::string_view state);
 
 struct RunLocation {
     std::string tag;

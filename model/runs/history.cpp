@@ -9,7 +9,7 @@
 namespace meshplan {
 namespace {
 
-/// The table's columns: `visit(name, member)` for each.
+/// The columns that hold a member as it is: `visit(name, member)` for each. Statements find the id as ?1.
 template <typename AnyRun, typename Visit>
 void columns(AnyRun& run, Visit visit) {
     visit("id", run.id);
@@ -20,7 +20,6 @@ void columns(AnyRun& run, Visit visit) {
     visit("plan", run.planText);
     visit("folder", run.folder);
     visit("trial", run.trial);
-    visit("state", run.state);
     visit("reason", run.reason);
     visit("finished", run.finished);
     visit("watched", run.watched);
@@ -57,8 +56,10 @@ Run runOf(const Json& row) {
         else
             row.at(name).get_to(member);
     });
+    run.state = JobState::named(plainText(row.at("state")));
     for (const Json& job : fromJsonText(plainText(row.at("jobs"))))
-        run.jobs.push_back({job.at("step"), job.at("id"), job.at("state"), job.at("reason")});
+        run.jobs.push_back(
+            {job.at("step"), job.at("id"), JobState::named(plainText(job.at("state"))), job.at("reason")});
     return run;
 }
 
@@ -117,13 +118,15 @@ std::vector<Run> History::select(const std::string& condition, const Json& param
 void History::store(const char* verb, const Run& run) {
     Json jobs = Json::array();
     for (const JobStatus& job : run.jobs)
-        jobs.push_back({{"step", job.step}, {"id", job.id}, {"state", job.state}, {"reason", job.reason}});
-    Strings names{"jobs"};
-    Json values = Json::array({toJsonText(jobs)});
+        jobs.push_back({{"step", job.step}, {"id", job.id}, {"state", job.state.word()}, {"reason", job.reason}});
+    Strings names;
+    Json values = Json::array();
     columns(run, [&](const char* name, const auto& member) {
         names.emplace_back(name);
         values.push_back(member);
     });
+    names.insert(names.end(), {"state", "jobs"});
+    values.insert(values.end(), {run.state.word(), toJsonText(jobs)});
     const std::string list = fmt::format("({})", fmt::join(names, ", "));
     const std::string marks = fmt::format("({})", fmt::join(Strings(names.size(), "?"), ", "));
     query(fmt::format(fmt::runtime(verb), list, marks), values);
@@ -138,7 +141,7 @@ Run History::change(const std::string& id, const std::function<void(Run&)>& edit
     try {
         Run run = select("id = ?", Json::array({id})).at(0);
         edit(run);
-        store("UPDATE runs SET {} = {} WHERE id = ?2", run);
+        store("UPDATE runs SET {} = {} WHERE id = ?1", run);
         query("COMMIT");
         return run;
     } catch (...) {
@@ -152,7 +155,8 @@ std::vector<Run> History::all() const {
 }
 
 std::vector<Run> History::watched() const {
-    return select("watched OR (state = ? AND created > unixepoch('now', '-30 days'))", Json::array({Run::unknown}));
+    return select("watched OR (state = ? AND created > unixepoch('now', '-30 days'))",
+                  Json::array({JobState(JobState::Unknown).word()}));
 }
 
 Run History::find(const std::string& name, const std::string& cluster) const {

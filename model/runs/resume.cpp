@@ -22,7 +22,9 @@ std::string checkpointFolderOf(const Run& run, const Plan& plan) {
 
 /// A run that failed before its first steps has nothing that a fix would have to load, unless it continued another.
 bool mayHaveSaved(const Run& run, const Plan& plan) {
-    const auto trained = [](const JobStatus& job) { return job.step.starts_with("train") && job.state == "COMPLETED"; };
+    const auto trained = [](const JobStatus& job) {
+        return job.step.starts_with("train") && job.state == JobState::Completed;
+    };
     return run.measuredSeconds > 0 || std::ranges::any_of(run.jobs, trained) ||
            !plan.checkpointDir.starts_with(run.folder);
 }
@@ -59,14 +61,14 @@ Json continuationOf(const Run& run, const Plan& plan) {
 }
 
 bool isResumable(const Run& run) {
-    if (!isFinalState(run.state) || run.finished)
+    if (!run.state.isFinal() || run.finished)
         return false;
     const std::optional<Plan> plan = run.readablePlan();
     return plan && !plan->isBenchmark();
 }
 
 Plan planToResume(History& history, Cluster& cluster, const Run& run, const Json& changes) {
-    if (run.state == Run::imported)
+    if (run.state == JobState::Imported)
         throw InputError("{} is an imported log, which has no checkpoints to continue from", run.id);
     const Plan earlier = within("the plan of " + run.id, [&] { return run.plan(); });
     if (earlier.isBenchmark())
@@ -85,7 +87,7 @@ Plan planToResume(History& history, Cluster& cluster, const Run& run, const Json
             polled.push_back(other);
     refresh(history, cluster, polled);
     if (const Run now = history.find(run.id); !now.isOver())
-        throw InputError("{} is still {}; wait for it to end, or cancel it", run.id, now.state);
+        throw InputError("{} is still {}; wait for it to end, or cancel it", run.id, now.state.word());
     requireStepsLeft(history, run, next);
     return next;
 }

@@ -10,13 +10,13 @@ namespace {
 
 /// Whether what was seen of a job earlier says more than a poll made after Slurm has forgotten it.
 bool saysMore(const JobStatus& earlier, const JobStatus& polled) {
-    if (polled.source == StateSource::Queue || !isFinalState(earlier.state) || earlier.state == Run::unknown)
+    if (polled.source == StateSource::Queue || !earlier.state.isFinal() || earlier.state == JobState::Unknown)
         return false;
     // Only the queue gives a reason, and accounting may lag behind it.
-    if (polled.state == earlier.state || !isFinalState(polled.state))
+    if (polled.state == earlier.state || !polled.state.isFinal())
         return true;
     // A job's files cannot tell one failure from another, but do show that it was requeued and then succeeded.
-    return polled.source != StateSource::Accounting && polled.state != "COMPLETED";
+    return polled.source != StateSource::Accounting && polled.state != JobState::Completed;
 }
 
 } // namespace
@@ -44,11 +44,11 @@ Profile Run::profile() const {
 const JobStatus* Run::currentJob() const {
     // Jobs that were cancelled after the training had finished were only spare.
     const auto weight = [&](const JobStatus& job) {
-        if (!isFinalState(job.state))
-            return job.state == "PENDING" ? 4 : 5;
-        if (job.state == "CANCELLED" || job.state == unknown)
+        if (!job.state.isFinal())
+            return job.state == JobState::Pending ? 4 : 5;
+        if (job.state == JobState::Cancelled || job.state == JobState::Unknown)
             return finished ? 0 : 2;
-        return job.state == "COMPLETED" ? 1 : 3;
+        return job.state == JobState::Completed ? 1 : 3;
     };
     const JobStatus* chosen = nullptr;
     for (const JobStatus& job : jobs)
@@ -58,7 +58,7 @@ const JobStatus* Run::currentJob() const {
 }
 
 std::string Run::outcome() const {
-    if (state == "COMPLETED")
+    if (state == JobState::Completed)
         return finished ? "training finished" : "stopped before the last step";
     if (!diagnosis.empty() && isOver())
         return diagnosis;
@@ -69,7 +69,7 @@ std::string Run::outcome() const {
 
 void Run::update(const RunStatus& status, int seeds) {
     if (status.outcome == Outcome::Abandoned) {
-        state = notSubmitted;
+        state = JobState::NotSubmitted;
         reason = status.message.empty() ? "the submission was interrupted, and nothing was left in the queue"
                                         : status.message;
         return;
@@ -99,7 +99,7 @@ std::map<std::string, std::string> trialWinners(const std::vector<Run>& runs) {
     for (const Run& run : runs) {
         if (!run.isOver())
             open.insert(run.trial);
-        if (run.trial.empty() || run.state != "COMPLETED" || run.measuredSeconds <= 0)
+        if (run.trial.empty() || run.state != JobState::Completed || run.measuredSeconds <= 0)
             continue;
         const Run*& best = fastest[run.trial];
         best = best == nullptr || run.measuredSeconds < best->measuredSeconds ? &run : best;

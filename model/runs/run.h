@@ -7,12 +7,6 @@ namespace meshplan {
 
 /// One submission, or one imported log.
 struct Run {
-    // States of our own, beside Slurm's.
-    static constexpr const char* submitting = "SUBMITTING";
-    static constexpr const char* notSubmitted = "NOT_SUBMITTED";
-    static constexpr const char* imported = "IMPORTED";
-    static constexpr const char* unknown = "UNKNOWN";
-
     std::string id; ///< also the tag in its jobs' names
     long long created = 0;
     std::string name;
@@ -22,7 +16,7 @@ struct Run {
     std::string folder;
     std::string trial; ///< shared by the runs that were submitted to be compared
 
-    std::string state = submitting;
+    JobState state = JobState::Submitting;
     std::string reason;
     std::vector<JobStatus> jobs;
     bool finished = false; ///< training reached its end, which COMPLETED alone does not say
@@ -42,7 +36,9 @@ struct Run {
     [[nodiscard]] std::optional<Plan> readablePlan() const;
     [[nodiscard]] Profile profile() const;
     [[nodiscard]] RunLocation location() const { return {.tag = id, .folder = folder, .knownJobs = jobs}; }
-    [[nodiscard]] bool isOver() const { return isFinalState(state) || state == notSubmitted || state == imported; }
+    [[nodiscard]] bool isOver() const {
+        return state.isFinal() || state == JobState::NotSubmitted || state == JobState::Imported;
+    }
     /// The job whose log matters now: the running one, the one that failed, or the last that ran. Null without jobs.
     [[nodiscard]] const JobStatus* currentJob() const;
     /// What the state means for the training, in a few words.

@@ -63,8 +63,8 @@ void takeMeasurements(Run& run, const Progress& progress) {
     run.canCalibrate = run.measuredSeconds > 0 && !progress.isStandIn() && !run.profile().standIn;
     // A profiler or an override makes the run something other than what was estimated.
     const std::optional<Plan> plan = run.readablePlan();
-    run.calibrates = run.canCalibrate && (run.state == "COMPLETED" || run.state == Run::imported) && plan &&
-                     !plan->nsys && !plan->memoryProfile && plan->overrides.empty();
+    run.calibrates = run.canCalibrate && (run.state == JobState::Completed || run.state == JobState::Imported) &&
+                     plan && !plan->nsys && !plan->memoryProfile && plan->overrides.empty();
 }
 
 struct Ending {
@@ -74,7 +74,7 @@ struct Ending {
 
 Ending readEnding(Cluster& cluster, const Run& run) {
     const JobStatus* job = run.currentJob();
-    const bool failed = run.state != "COMPLETED" && run.state != "CANCELLED";
+    const bool failed = run.state != JobState::Completed && run.state != JobState::Cancelled;
     // The first line of each kind of failure, wherever in the log it is; then the first and last steps.
     const std::string search = failed
                                    ? fmt::format("LC_ALL=C timeout 60 grep -aE -- {} \"$log\" | cut -c1-1000 | awk '{{ "
@@ -91,7 +91,7 @@ Ending readEnding(Cluster& cluster, const Run& run) {
     Ending ending;
     ending.progress.read(text.substr(std::min(text.find("<steps>"), text.size())));
     if (failed)
-        ending.diagnosis = diagnose(text.substr(0, text.find("<steps>")), run.state, run.reason);
+        ending.diagnosis = diagnose(text.substr(0, text.find("<steps>")), run.state.word(), run.reason);
     return ending;
 }
 
@@ -104,12 +104,12 @@ void takeStatus(History& history, Cluster& cluster, const std::string& id, const
     std::optional<Ending> ending;
     const bool isNews =
         after.state != before.state || after.reason != before.reason || after.finished != before.finished;
-    if (isFinalState(after.state) && isNews && status.outcome == Outcome::Submitted)
+    if (after.state.isFinal() && isNews && status.outcome == Outcome::Submitted)
         ending = readEnding(cluster, after);
     history.change(id, [&](Run& stored) {
         stored.update(status, seeds);
         const long long ageSeconds = QDateTime::currentSecsSinceEpoch() - stored.created;
-        if (stored.state == Run::notSubmitted)
+        if (stored.state == JobState::NotSubmitted)
             stored.watched = ageSeconds < lateJobSeconds;
         if (status.outcome == Outcome::Unreadable && ageSeconds < lostFolderSeconds && before.watched)
             stored.watched = true;
@@ -124,7 +124,7 @@ std::map<std::string, RunStatus> pollAndStore(History& history, Cluster& cluster
     std::vector<RunLocation> locations;
     for (const Run& run : runs) {
         locations.push_back(run.location());
-        locations.back().settle = run.state == Run::submitting && submitLock(history, run.id)->tryLock();
+        locations.back().settle = run.state == JobState::Submitting && submitLock(history, run.id)->tryLock();
     }
     std::map<std::string, RunStatus> statuses = pollRuns(cluster, locations);
     for (const Run& run : runs)
@@ -228,10 +228,10 @@ void refresh(History& history, Cluster& cluster, const std::vector<Run>& runs) {
 }
 
 Cancellation cancel(History& history, Cluster& cluster, const Run& run) {
-    if (run.state == Run::imported)
+    if (run.state == JobState::Imported)
         return {run};
     const RunStatus status = pollAndStore(history, cluster, {run})[run.id];
-    if (history.find(run.id).state == Run::submitting)
+    if (history.find(run.id).state == JobState::Submitting)
         throw ClusterError("another meshplan is still submitting this run; try again in a moment");
     const std::vector<long long> ids = cancelJobs(cluster, status.jobs);
     if (ids.empty())
@@ -240,7 +240,7 @@ Cancellation cancel(History& history, Cluster& cluster, const Run& run) {
     const Run cancelled = history.change(run.id, [&](Run& stored) {
         for (JobStatus& job : stored.jobs)
             if (std::ranges::count(ids, job.id) > 0)
-                job.state = "CANCELLED";
+                job.state = JobState::Cancelled;
     });
     refresh(history, cluster, {cancelled});
     return {history.find(run.id), ids};
@@ -255,7 +255,7 @@ Run importLog(History& history, const Profile& profile, const Plan& plan, const 
         progress.read(std::string_view(piece).substr(0, file.gcount()));
     progress.read("\n");
     Run run = newRun(plan, profile);
-    run.state = Run::imported;
+    run.state = JobState::Imported;
     run.reason = log.filename().string();
     run.watched = false;
     takeMeasurements(run, progress);

@@ -28,7 +28,7 @@ void fillHistory(const Plan& plan, int port) {
                      .cluster = "dead",
                      .profileText = fmt::format("host: 127.0.0.1\nport: {}\nssh_config: none\n", port),
                      .planText = planText(plan),
-                     .state = i % 50 == 49 ? "PENDING" : "COMPLETED",
+                     .state = i % 50 == 49 ? JobState::Pending : JobState::Completed,
                      .jobs = {{"train", i}},
                      .watched = i % 50 == 49});
 }

@@ -50,7 +50,7 @@ private slots:
         for (const char* state : {"UNKNOWN", "FAILED"}) {
             const std::string id = submit(waiting());
             History().change(id, [&](Run& stored) {
-                stored.state = stored.jobs.front().state = state;
+                stored.state = stored.jobs.front().state = JobState::named(state);
                 stored.watched = false;
             });
             QCOMPARE(run("cancel " + id).status, 0);

@@ -49,7 +49,7 @@ Json Sandbox::waitFor(const std::string& run) const {
     Json entry;
     for (int round = 0; round < 600; ++round) {
         entry = slurm("meshplan-cli runs --json " + run).json().at("runs").at(0);
-        if (Run{.state = entry["state"]}.isOver())
+        if (Run{.state = JobState::named(plainText(entry["state"]))}.isOver())
             break;
         QThread::msleep(200);
     }

@@ -168,7 +168,7 @@ private slots:
         const History history(copy);
         const Run run = history.find("4711");
         QCOMPARE(history.all().size(), 2U);
-        EXPECT_JSON(Json({run.state, run.finished, run.plan().gpus(), run.profile().account, run.jobs.size(),
+        EXPECT_JSON(Json({run.state.word(), run.finished, run.plan().gpus(), run.profile().account, run.jobs.size(),
                           history.timeFactors("site").at("h100")}),
                     Json({"COMPLETED", true, 16, "lab", 2, 1.25}));
     }

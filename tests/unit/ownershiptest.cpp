@@ -171,7 +171,7 @@ private slots:
         const Run run{.profileText = profileText({}),
                       .planText = planText(plan),
                       .folder = "/jobs/first",
-                      .state = "FAILED",
+                      .state = JobState::Failed,
                       .diagnosis = "GPU memory"};
         EXPECT_TEXT(failureOf(run).message, "Resume");
         const std::vector<Fix> fixes = fixesForRun(run);

@@ -90,16 +90,16 @@ private slots:
                                 .at("t");
         Run run;
         run.update(status, 1);
-        QCOMPARE(run.state + " " + run.outcome(), "PENDING train-2: Dependency");
-        run.update({Outcome::Submitted, {{"train-1", 7, "UNKNOWN"}, {"train-2", 8, "COMPLETED"}}}, 1);
-        QCOMPARE(run.state + " " + run.outcome(), "COMPLETED stopped before the last step");
+        QCOMPARE(run.state.word() + " " + run.outcome(), "PENDING train-2: Dependency");
+        run.update({Outcome::Submitted, {{"train-1", 7, JobState::Unknown}, {"train-2", 8, JobState::Completed}}}, 1);
+        QCOMPARE(run.state.word() + " " + run.outcome(), "COMPLETED stopped before the last step");
     }
 
     void aRunIsWatchedWhileTheQueueListsIt() {
         Run run;
         const auto poll = [&](const std::string& lines) {
             run.update(parseStatus(lines + "\nrun|t|submitted|0\njob|7|train\n").at("t"), 1);
-            return fmt::format("{} {}", run.state, run.watched);
+            return fmt::format("{} {}", run.state.word(), run.watched);
         };
         QCOMPARE(poll("queue|7|RUNNING|None|stranger\nsacct|7|COMPLETED||stranger"), "UNKNOWN false");
         QCOMPARE(poll("queue|7|OUT_OF_MEMORY|None|t-train"), "OUT_OF_MEMORY true");
@@ -110,8 +110,9 @@ private slots:
     void slurmsPassingStatesEndNoRun() {
         for (const char* state : {"SIGNALING", "COMPLETING", "CONFIGURING", "SUSPENDED", "REQUEUED", "STAGE_OUT"}) {
             Run run;
-            run.update({Outcome::Submitted, {{"train-1", 7, state}, {"train-2", 8, "PENDING"}}}, 1);
-            QCOMPARE(run.state, state);
+            run.update(
+                {Outcome::Submitted, {{"train-1", 7, JobState::named(state)}, {"train-2", 8, JobState::Pending}}}, 1);
+            QCOMPARE(run.state.word(), state);
             QVERIFY(!run.isOver());
         }
     }

@@ -61,7 +61,7 @@ private slots:
                        .cluster = "a",
                        .profileText = profileText(readProfile(m_folder / "a.yaml")),
                        .planText = readText(m_folder / "plan.yaml"),
-                       .state = "RUNNING",
+                       .state = JobState::Running,
                        .jobs = {{"train", 4711}}});
         for (const std::string verb : {"cancel", "logs", "runs", "resume"}) {
             EXPECT_TEXT(run(verb + " 4711 --cluster b.yaml").errors, "no run '4711' on b");

@@ -81,7 +81,7 @@ void RunLog::follow(const Run& run) {
     for (int i = 0; const JobStatus& job : run.jobs) {
         if (i == m_job->count())
             m_job->addItem({});
-        m_job->setItemText(i++, qformat("Job {}, {}: {}", job.id, job.step, job.state));
+        m_job->setItemText(i++, qformat("Job {}, {}: {}", job.id, job.step, job.state.word()));
     }
     if (!m_pinnedJob && run.currentJob() != nullptr)
         m_job->setCurrentIndex(int(run.currentJob() - run.jobs.data()));

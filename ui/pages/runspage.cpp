@@ -18,9 +18,9 @@ namespace meshplan::ui {
 namespace {
 
 std::vector<Cell> cellsOf(const Run& run, bool winner) {
-    const bool good = run.finished && run.state == "COMPLETED";
-    const bool neutral =
-        !run.isOver() || run.state == "COMPLETED" || run.state == "CANCELLED" || run.state == Run::imported;
+    const bool good = run.finished && run.state == JobState::Completed;
+    const bool neutral = !run.isOver() || run.state == JobState::Completed || run.state == JobState::Cancelled ||
+                         run.state == JobState::Imported;
     const auto seconds = [](double value) { return value > 0 ? numberCell(value, 2) : Cell{.number = 0}; };
     const std::string jobs = run.jobs.empty()
                                  ? ""
@@ -30,7 +30,7 @@ std::vector<Cell> cellsOf(const Run& run, bool winner) {
         {.text = qs(run.name), .tip = qformat("{}\n{}\n{}", run.name, run.id, run.folder)},
         {qs(run.cluster)},
         {qs(jobs)},
-        {.text = qs(run.state),
+        {.text = qs(run.state.word()),
          .ink = good      ? fitColor(Fit::Yes)
                 : neutral ? QColor()
                           : fitColor(Fit::No)},
@@ -126,16 +126,16 @@ void RunsPage::showRuns() {
 
 void RunsPage::showRun() {
     const Run* run = chosen();
-    m_cancel->setEnabled(run != nullptr && (!run->isOver() || run->state == Run::unknown));
+    m_cancel->setEnabled(run != nullptr && (!run->isOver() || run->state == JobState::Unknown));
     m_resume->setEnabled(run != nullptr && !m_store.isSubmitting() && isResumable(*run));
     m_reopen->setEnabled(run != nullptr);
     m_calibrates->setEnabled(run != nullptr && run->canCalibrate);
     m_calibrates->setChecked(run != nullptr && run->calibrates);
-    m_diagnosis->setVisible(run != nullptr && (!run->diagnosis.empty() || run->state == Run::notSubmitted));
+    m_diagnosis->setVisible(run != nullptr && (!run->diagnosis.empty() || run->state == JobState::NotSubmitted));
     if (run == nullptr)
         return;
     m_log->follow(*run);
-    if (const std::string key = run->id + run->state + run->diagnosis; std::exchange(m_diagnosed, key) != key)
+    if (const std::string key = run->id + run->state.word() + run->diagnosis; std::exchange(m_diagnosed, key) != key)
         showDiagnosis(*run);
 }
 
