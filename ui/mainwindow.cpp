@@ -32,10 +32,6 @@ namespace meshplan::ui {
 
 namespace {
 
-// Fixes that only the window can offer, since they are no list of values.
-constexpr const char* recommendLabel = "Use the recommended plan";
-constexpr const char* nameModelLabel = "Name the model on Hugging Face…";
-
 PlanDocument firstDocument() {
     const Recommendation first = recommend({{"model", "llama3-70b"}, {"gpu", "h100"}});
     return PlanDocument(first.plan, first.preset);
@@ -173,12 +169,11 @@ Page& MainWindow::page(int tab) {
 }
 
 void MainWindow::takeFix(const Fix& fix) {
-    if (fix.label == recommendLabel)
-        m_document.recommend();
-    else if (fix.label == nameModelLabel)
-        showArchitecture().reveal("hf_id");
-    else
-        m_document.apply(fix);
+    switch (fix.action) {
+    case Fix::Action::SetKeys: m_document.apply(fix); break;
+    case Fix::Action::Recommend: m_document.recommend(); break;
+    case Fix::Action::NameModel: showArchitecture().reveal("hf_id"); break;
+    }
 }
 
 void MainWindow::showIssues() {
@@ -186,13 +181,14 @@ void MainWindow::showIssues() {
     const Plan& plan = m_document.plan();
     for (Issue& issue : issues)
         if (issue.rule == "weights-needed" && plan.architecture().hfId.empty())
-            issue.fixes.insert(issue.fixes.begin(), {nameModelLabel});
+            issue.fixes.insert(issue.fixes.begin(),
+                               {.label = "Name the model on Hugging Face…", .action = Fix::Action::NameModel});
     // Picking a model changes nothing else, so the plan that suits it is offered instead.
     if (m_document.hasOutgrownPreset())
         issues.insert(issues.begin(),
                       {.severity = Severity::Note,
                        .message = "The other settings were made for another model, task, framework, GPU or precision.",
-                       .fixes = {{recommendLabel}}});
+                       .fixes = {{.label = "Use the recommended plan", .action = Fix::Action::Recommend}}});
     m_issues->setIssues(issues, qformat("No problems: {} would start this plan, and it fits.",
                                         plan.target == Target::Nemo2 ? "NeMo 2" : "Megatron-Bridge"));
 }
@@ -228,9 +224,9 @@ void MainWindow::submit(const std::vector<Plan>& plans, bool trial) {
     const Plan& plan = plans.front();
     if (const Run* twin = m_runs.liveTwinOf(plan, m_document.site().profile);
         twin != nullptr && !trial && !plan.isBenchmark() && plan.checkpointDir.empty())
-        return m_banner->tell(
-            qformat("This plan is already {} as {}. To train it twice, give it another tag.", twin->state.word(), twin->id),
-            Severity::Warning);
+        return m_banner->tell(qformat("This plan is already {} as {}. To train it twice, give it another tag.",
+                                      twin->state.word(), twin->id),
+                              Severity::Warning);
     const Verdict& verdict = m_document.verdict();
     if (!trial && verdict.estimate && verdict.overflows() &&
         !confirm(this, qformat("{}. {}", describeFit(*verdict.estimate), describeOdds(*verdict.estimate)),

@@ -11,8 +11,12 @@ enum class Severity : std::uint8_t { Error, Warning, Note };
 inline constexpr std::array<std::string_view, 3> severityNames{"error", "warning", "info"};
 
 struct Fix {
+    /// The window also offers fixes that are no list of changes.
+    enum class Action : std::uint8_t { SetKeys, Recommend, NameModel };
+
     std::string label;
     Json set; ///< plan keys; null removes one
+    Action action = Action::SetKeys;
 };
 
 struct Issue {
