@@ -20,7 +20,7 @@ bool isUsed(const Field& field, ProfileUse use, const Arguments& arguments) {
     switch (use) {
     case ProfileUse::Verdict: return changesVerdict(key);
     case ProfileUse::Cost: return changesVerdict(key) || key == "price_per_gpu_hour";
-    case ProfileUse::Job: return field.group != "Login" && key != "price_per_gpu_hour" && key != "stand_in";
+    case ProfileUse::Job: return !field.traits.isLogin && key != "price_per_gpu_hour" && key != "stand_in";
     case ProfileUse::Submission: return key != "price_per_gpu_hour";
     case ProfileUse::Probe:
         if (key == "max_nodes" || key == "max_time" || key == "slurm_version") // the cluster says these

@@ -167,8 +167,9 @@ std::string helpText() {
         "used.\n"
         "The keys of a plan or profile are flags, and so are those of NeMo's performance scripts. One that the verb\n"
         "would ignore is an error.\n\nExamples:\n";
+    const std::array firstSteps{"new", "check", "search", "submit"};
     for (const Verb& verb : verbs())
-        if (contains("new check search submit", verb.name))
+        if (std::ranges::count(firstSteps, std::string_view(verb.name)) > 0)
             text += fmt::format("  meshplan-cli {}\n", verb.example);
     return text + "\nExit status: 0 fine; 1 the plan has an error or does not fit; 2 bad input or usage; 3 the cluster "
                   "failed.\n"

@@ -132,7 +132,7 @@ bool mayUnset(const Field& field, const Plan& plan) {
     if (field.key == "etp")
         return true;
     const bool allValuesTried = (field.kind == Kind::Flag || field.kind == Kind::Choice) && field.absent.empty();
-    return !isMainField(field) && !allValuesTried && field.key != "release";
+    return !field.traits.isMain && !allValuesTried && field.key != "release";
 }
 
 } // namespace

@@ -22,12 +22,24 @@ enum class Role : std::uint8_t {
     Run,      ///< how the run is queued, watched and named
 };
 
+/// What the fields of one group have in common. The group's name is only its heading.
+struct Traits {
+    bool isMain = false;         ///< a saved plan always states it
+    bool isSize = false;         ///< a short number
+    bool isParallelSize = false; ///< has to divide the GPUs or the model
+    bool needsExperts = false;
+    bool needsLora = false;
+    bool isLeftOutOfTrials = false;
+    bool isLogin = false; ///< says how to reach a cluster, and nothing about its jobs
+};
+
 /// One key of a file. The declaration drives reading, writing, flags, form rows, the schema and the reference page.
 struct Field {
     std::string_view key;
     std::string_view label;
     std::string_view help;
     std::string_view group;
+    Traits traits;
     Kind kind = Kind::Text;
     Role role = Role::Layout;
     double low = 0;

@@ -10,6 +10,7 @@ FieldList::FieldList(std::vector<Group> groups, const void* defaults) {
     for (Group& group : groups) {
         for (Field& field : group.fields) {
             field.group = group.name;
+            field.traits = group.traits;
             m_defaults.push_back(field.get(defaults));
             m_fields.push_back(std::move(field));
         }

@@ -11,6 +11,7 @@ public:
     struct Group {
         std::string_view name;
         std::vector<Field> fields;
+        Traits traits;
     };
 
     [[nodiscard]] const std::vector<Field>& fields() const { return m_fields; }

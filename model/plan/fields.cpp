@@ -284,28 +284,24 @@ std::vector<Field> loraFields() {
 } // namespace
 
 const Table<Plan>& planTable() {
-    static const Table<Plan> table(withRunFields({{"Model", modelFields()},
-                                                  {"Hardware", hardwareFields()},
-                                                  {"Parallelism", parallelFields()},
-                                                  {"Batch", batchFields()},
-                                                  {"Pipeline stages", stageFields()},
-                                                  {"Memory", memoryFields()},
-                                                  {"Communication", communicationFields()},
-                                                  {"Kernels", kernelFields()},
-                                                  {"Experts", expertFields()},
-                                                  {"LoRA", loraFields()}}));
+    static const Table<Plan> table(
+        withRunFields({{"Model", modelFields(), {.isMain = true}},
+                       {"Hardware", hardwareFields(), {.isMain = true}},
+                       {"Parallelism", parallelFields(), {.isMain = true, .isSize = true, .isParallelSize = true}},
+                       {"Batch", batchFields(), {.isMain = true, .isSize = true}},
+                       {"Pipeline stages", stageFields()},
+                       {"Memory", memoryFields()},
+                       {"Communication", communicationFields()},
+                       {"Kernels", kernelFields()},
+                       {"Experts", expertFields(), {.needsExperts = true}},
+                       {"LoRA", loraFields(), {.needsLora = true}}}));
     return table;
 }
 
-bool isMainField(const Field& field) {
-    return field.group == "Model" || field.group == "Hardware" || field.group == "Parallelism" ||
-           field.group == "Batch";
-}
-
 bool appliesTo(const Field& field, const Plan& plan) {
-    if (field.group == "Experts" || field.key == "ep" || field.key == "etp")
+    if (field.traits.needsExperts || field.key == "ep" || field.key == "etp")
         return plan.architecture().experts > 0;
-    return field.key != "version" && (field.group != "LoRA" || plan.task == Task::Lora);
+    return field.key != "version" && (!field.traits.needsLora || plan.task == Task::Lora);
 }
 
 } // namespace meshplan

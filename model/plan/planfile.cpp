@@ -87,7 +87,7 @@ Plan changed(Plan plan, const Json& changes) {
 
 Json savedForm(const Plan& plan) {
     return form(plan, false, [&](const Field& field, const Json& value) {
-        return value != planTable().defaultOf(field) || (isMainField(field) && appliesTo(field, plan));
+        return value != planTable().defaultOf(field) || (field.traits.isMain && appliesTo(field, plan));
     });
 }
 
@@ -97,7 +97,7 @@ Json statedForm(const Plan& plan) {
 
 Json completeForm(const Plan& plan) {
     return form(plan, true, [&](const Field& field, const Json&) {
-        return field.group != "LoRA" || appliesTo(field, plan) || !field.get(&plan).is_null();
+        return !field.traits.needsLora || appliesTo(field, plan) || !field.get(&plan).is_null();
     });
 }
 

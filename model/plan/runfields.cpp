@@ -214,9 +214,9 @@ std::vector<Field> loggingFields() {
 } // namespace
 
 std::vector<FieldList::Group> withRunFields(std::vector<FieldList::Group> groups) {
-    std::vector<FieldList::Group> own{{"Data", dataFields()},
-                                      {"Training", trainingFields()},
-                                      {"Checkpoints and chains", chainFields()},
+    std::vector<FieldList::Group> own{{"Data", dataFields(), {.isLeftOutOfTrials = true}},
+                                      {"Training", trainingFields(), {.isLeftOutOfTrials = true}},
+                                      {"Checkpoints and chains", chainFields(), {.isLeftOutOfTrials = true}},
                                       {"Names and logs", loggingFields()}};
     for (FieldList::Group& group : own) {
         for (Field& field : group.fields)

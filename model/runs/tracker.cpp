@@ -190,7 +190,7 @@ Submission submit(History& history, Cluster& cluster, const Plan& plan, const Si
 Json trialChanges(const Plan& plan, int steps) {
     Json brief = Json::object();
     for (const Field& field : planTable().fields())
-        if (contains("Data,Training,Checkpoints and chains", field.group) && field.key != "packed_sequences" &&
+        if (field.traits.isLeftOutOfTrials && field.key != "packed_sequences" &&
             (plan.task == Task::Pretrain || (field.key != "initial_checkpoint" && field.key != "tokenizer")))
             brief[std::string(field.key)] = nullptr;
     brief.update({{"steps", steps},
@@ -271,7 +271,7 @@ Run importLog(History& history, const Profile& profile, const Plan& plan, const 
 }
 
 bool isLoginField(const Field& field) {
-    return field.group == "Login" || field.key == "setup";
+    return field.traits.isLogin || field.key == "setup";
 }
 
 std::string loginOf(const Profile& profile) {

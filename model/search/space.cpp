@@ -10,11 +10,12 @@ namespace {
 
 constexpr int mostVp = 64;
 constexpr int mostMicroBatch = 256;
+constexpr std::array searchedNumbers{"tp", "pp", "cp", "vp", "ep", "etp", "micro_batch", "recompute_layers"};
 constexpr std::array splitKeys{"pipeline_layout", "embedding_in_split", "loss_in_split", "first_stage_layers",
                                "last_stage_layers"};
 
 bool isSearchedNumber(std::string_view key) {
-    return contains(" tp pp cp vp ep etp micro_batch recompute_layers ", fmt::format(" {} ", key));
+    return std::ranges::count(searchedNumbers, key) > 0;
 }
 
 bool pinsSplit(const Pins& pins) {

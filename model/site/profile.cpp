@@ -148,7 +148,7 @@ std::vector<Field> factFields() {
 } // namespace
 
 const Table<Profile>& profileTable() {
-    static const Table<Profile> table({{"Login", loginFields()},
+    static const Table<Profile> table({{"Login", loginFields(), {.isLogin = true}},
                                        {"Slurm", slurmFields()},
                                        {"Container", containerFields()},
                                        {"Hardware and limits", factFields()}});

@@ -48,7 +48,7 @@ FieldForm::Look PlanForm::lookOf(const Field& field) const {
 }
 
 bool PlanForm::isNarrow(const Field& field) const {
-    return field.group == "Parallelism" || field.group == "Batch";
+    return field.traits.isSize;
 }
 
 QComboBox* PlanForm::makeModelPicker() {
@@ -93,7 +93,7 @@ FieldEditor* PlanForm::makeEditor(const Field& field) {
             menu->addItem(named->second.value(menu->count(), qs(choice)), qs(choice));
         return new FieldEditor(field, this, {}, menu);
     }
-    if (field.group == "Parallelism" || field.key == "gpus")
+    if (field.traits.isParallelSize || field.key == "gpus")
         return new FieldEditor(field, this, [this, &field] { return sizeChoices(m_document.plan(), field.key); });
     return FieldForm::makeEditor(field);
 }
