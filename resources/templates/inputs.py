@@ -1,6 +1,7 @@
 """Brings a job's weights and data into the cache."""
 
 import json
+import logging
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -10,6 +11,11 @@ from job import INDEX, version
 
 TOKENIZER_FILES = ["tokenizer*", "vocab*", "merges*", "special_tokens*", "added_tokens*", "*.model", "*.jinja"]
 WEIGHT_FILES = ["model*.safetensors", "pytorch_model*.bin"]  # in the order in which transformers prefers them
+# What each converter logs when it leaves a weight unset.
+MISSING_WEIGHT_WARNINGS = {
+    "megatron.bridge.models.conversion.model_bridge": ("Can't find", "No mapping found"),
+    "transformers.modeling_utils": ("are newly initialized",),
+}
 
 
 def files_of(name: str, patterns: list[str]) -> list[Path]:
@@ -20,7 +26,17 @@ def files_of(name: str, patterns: list[str]) -> list[Path]:
     return sorted({file for pattern in patterns for file in folder.glob(pattern) if file.is_file()})
 
 
+def refuse_missing_weight(record: logging.LogRecord) -> bool:
+    message = record.getMessage()
+    if any(phrase in message for phrase in MISSING_WEIGHT_WARNINGS[record.name]):
+        raise SystemExit(f"meshplan: the files lack a weight that the model needs. {message}")
+    return True
+
+
 def import_weights(name: str, library: str, convert: Callable[[Path], None]) -> None:
+    for logger in map(logging.getLogger, MISSING_WEIGHT_WARNINGS):
+        logger.setLevel(logging.WARNING)
+        logger.addFilter(refuse_missing_weight)
     for pattern in WEIGHT_FILES:
         if weights := files_of(name, [pattern]):
             content = digest_of_files(files_of(name, ["config.json"]) + weights)

@@ -65,4 +65,5 @@ def test_a_missing_weight_stops_the_import(lab, tmp_path):
     tensors = safetensors.torch.load(file.read_bytes())
     del tensors["model.layers.1.mlp.down_proj.weight"]
     safetensors.torch.save_file(tensors, file, {"format": "pt"})
-    assert "down_proj" in lab.job("sft", file.parent).refusal("import")
+    log = lab.job("sft", file.parent).refusal("import")
+    assert "lack a weight" in log and "down_proj" in log

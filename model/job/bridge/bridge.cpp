@@ -146,8 +146,8 @@ TargetFiles bridgeFiles(const Plan& plan, const Split& split, const Profile& pro
     TargetFiles files{.train = trainScript(plan, split, profile), .support = supportFiles(plan, "bridge")};
     if (plan.importsWeights())
         files.preparing.push_back(importStep(plan, "megatron-bridge",
-                                             "    from checkpoints import convert_weights\n\n"
-                                             "    convert_weights(name, folder)"));
+                                             "    from megatron.bridge import AutoBridge\n\n"
+                                             "    AutoBridge.import_ckpt(name, folder)"));
     if (preparesData(plan))
         files.preparing.push_back(prepareStep(plan, "cfg"));
     return files;

@@ -1,26 +1,11 @@
-"""Makes and finds the checkpoints that Megatron-Bridge loads."""
+"""Finds the checkpoint that Megatron-Bridge would load from a folder."""
 
-import logging
 from pathlib import Path
 
-from megatron.bridge import AutoBridge
 from megatron.bridge.training.utils.checkpoint_utils import checkpoint_exists, is_hf_checkpoint_dir
 from start import require_checkpoint
 
 TRACKER = "latest_checkpointed_iteration.txt"
-
-
-def convert_weights(name: str, folder: Path) -> None:
-    """Bridge only warns of a weight that it cannot find, and leaves it unset."""
-
-    def refuse_missing_weight(record: logging.LogRecord) -> bool:
-        message = record.getMessage()
-        if "Can't find" in message or "No mapping found" in message:
-            raise SystemExit(f"meshplan: {name} lacks a weight that the model needs. {message}")
-        return True
-
-    logging.getLogger("megatron.bridge.models.conversion.model_bridge").addFilter(refuse_missing_weight)
-    AutoBridge.import_ckpt(name, folder)
 
 
 def has_checkpoint(folder: Path) -> bool:
