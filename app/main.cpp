@@ -14,10 +14,11 @@ namespace {
 int answerForSsh(const std::string& prompt) {
     if (qgetenv("SSH_ASKPASS_PROMPT") == "none") // only a request to touch a hardware key
         return ui::confirm(nullptr, ui::qs(prompt), "OK") ? 0 : 1;
-    const bool hostKey = contains(prompt, "(yes/no");
-    const auto answer = !hostKey ? ui::askForText(nullptr, prompt, false)
-                        : ui::confirm(nullptr, ui::qs(prompt), "Trust this key") ? "yes"
-                                                                                 : "no";
+    if (contains(prompt, "(yes/no")) { // a host key
+        fmt::print("{}\n", ui::confirm(nullptr, ui::qs(prompt), "Trust this key") ? "yes" : "no");
+        return 0;
+    }
+    const auto answer = ui::askForText(nullptr, prompt, false);
     if (answer)
         fmt::print("{}\n", *answer);
     return answer ? 0 : 1;

@@ -76,7 +76,11 @@ constexpr auto flags = std::to_array<Flag>({
 Json precisionOf(const std::string& type, const std::string& recipe) {
     if (type != "fp8" && !recipe.empty())
         throw InputError("-fr needs -c fp8; or use --precision alone");
-    return type != "fp8" ? type : "fp8-" + (recipe.empty() ? "ds" : recipe == "mxfp8" ? "mx" : recipe);
+    if (type != "fp8")
+        return type;
+    if (recipe.empty())
+        return "fp8-ds";
+    return recipe == "mxfp8" ? "fp8-mx" : "fp8-" + recipe;
 }
 
 } // namespace
@@ -141,12 +145,13 @@ void NemoFlags::translate(Json& planKeys, Json& profileKeys) const {
 
 std::string NemoFlags::reference() {
     std::string table = "| NeMo's flag | In meshplan |\n|---|---|\n";
-    for (const Flag& flag : flags)
-        table +=
-            fmt::format("| {}`{}` | {} |\n", flag.brief.empty() ? "" : fmt::format("`{}`, ", flag.brief), flag.name,
-                        flag.takes == Refusal ? fmt::format("refused: {}", flag.key)
-                        : flag.key.empty()    ? std::string(flag.meaning)
-                                              : fmt::format("`{}`", flag.key));
+    for (const Flag& flag : flags) {
+        std::string meaning = flag.key.empty() ? std::string(flag.meaning) : fmt::format("`{}`", flag.key);
+        if (flag.takes == Refusal)
+            meaning = fmt::format("refused: {}", flag.key);
+        const std::string brief = flag.brief.empty() ? "" : fmt::format("`{}`, ", flag.brief);
+        table += fmt::format("| {}`{}` | {} |\n", brief, flag.name, meaning);
+    }
     return table;
 }
 

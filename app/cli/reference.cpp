@@ -25,9 +25,9 @@ std::string markdown(const FieldList& table, std::string_view heading) {
             text +=
                 fmt::format("\n{} {}\n\n| Key | Values | When absent | Meaning |\n|---|---|---|---|\n", heading, group);
         const Json& fallback = table.defaultOf(field);
-        const std::string absent = !field.absent.empty()                             ? std::string(field.absent)
-                                   : fallback.empty() || plainText(fallback).empty() ? ""
-                                                                                     : "`" + plainText(fallback) + "`";
+        std::string absent(field.absent);
+        if (absent.empty() && !fallback.empty() && !plainText(fallback).empty())
+            absent = "`" + plainText(fallback) + "`";
         text += fmt::format("| `{}` | {} | {} | {} |\n", field.key, valuesOf(field), absent,
                             replaced(replaced(std::string(field.help), "|", "\\|"), "*", "\\*"));
     }

@@ -61,13 +61,15 @@ Json identityOf(Row& row, const Path& file) {
     for (const char* column : {"task", "model", "dtype", "num_gpus"})
         if (row[column].empty())
             throw InputError("has no {}", column);
-    const std::string task = lowered(row["task"]);
+    std::string task = lowered(row["task"]);
     const std::string model = row["model"] + "-" + row["size"];
     const bool alwaysFinetunes = lowered(row["model"]).starts_with("neva");
+    if (task == "finetune" || alwaysFinetunes)
+        task = "sft";
+    else if (task == "pre_train")
+        task = "pretrain";
     return {{"model", row["size"].empty() ? row["model"] : model},
-            {"task", task == "finetune" || alwaysFinetunes ? "sft"
-                     : task == "pre_train"                 ? "pretrain"
-                                                           : task},
+            {"task", task},
             {"gpu", gpuOf(file, row["system"])},
             {"precision", lowered(row["dtype"]) == "fp8" ? "fp8-ds" : row["dtype"]}};
 }

@@ -77,12 +77,8 @@ const Preset* Presets::nearest(const Plan& wanted) const {
         const bool sameClass = preset.gpu == wanted.gpu->like;
         const bool bothQuantized = preset.precision != Precision::Bf16 && wanted.precision != Precision::Bf16;
         return std::tuple(preset.model != wanted.model->id(), preset.target != wanted.target,
-                          preset.gpu == wanted.gpu->id ? 0
-                          : sameClass                  ? 1
-                                                       : 2,
-                          preset.precision == wanted.precision ? 0
-                          : bothQuantized                      ? 1
-                                                               : 2,
+                          preset.gpu != wanted.gpu->id, preset.gpu != wanted.gpu->id && !sameClass,
+                          preset.precision != wanted.precision, preset.precision != wanted.precision && !bothQuantized,
                           !preset.variant.empty(), std::abs(preset.gpus - wanted.givenGpus.value_or(0)));
     };
     const Preset* best = nullptr;

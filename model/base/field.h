@@ -75,16 +75,27 @@ struct Field {
     [[nodiscard]] Json coerce(const Json& raw) const;
 };
 
+template <typename Value>
+consteval Kind kindOf() {
+    if (std::is_same_v<Value, bool>)
+        return Kind::Flag;
+    if (std::is_integral_v<Value>)
+        return Kind::Integer;
+    if (std::is_floating_point_v<Value>)
+        return Kind::Real;
+    if (std::is_enum_v<Value>)
+        return Kind::Choice;
+    if (std::is_same_v<Value, std::string>)
+        return Kind::Text;
+    if (std::is_same_v<Value, Strings>)
+        return Kind::List;
+    return Kind::Any;
+}
+
 /// How a member's type becomes a field value and back. Specialise it for a new type.
 template <typename Value>
 struct Codec {
-    static constexpr Kind kind = std::is_same_v<Value, bool>          ? Kind::Flag
-                                 : std::is_integral_v<Value>          ? Kind::Integer
-                                 : std::is_floating_point_v<Value>    ? Kind::Real
-                                 : std::is_enum_v<Value>              ? Kind::Choice
-                                 : std::is_same_v<Value, std::string> ? Kind::Text
-                                 : std::is_same_v<Value, Strings>     ? Kind::List
-                                                                      : Kind::Any;
+    static constexpr Kind kind = kindOf<Value>();
     static Json encode(const Value& value) { return value; }
     static Value decode(const Json& value) { return value.get<Value>(); }
 };

@@ -201,6 +201,18 @@ void write(YAML::Emitter& out, const Json& value) {
     }
 }
 
+std::string causeOf(const YAML::Exception& error, const std::string& line) {
+    if (error.msg == YAML::ErrorMsg::BAD_FILE)
+        return "nested deeper than the limit";
+    if (line.starts_with('\t'))
+        return "YAML is indented with spaces, and this line starts with a tab";
+    if (contains(line, "\u00a0"))
+        return "holds a no-break space; type a plain one";
+    if (line.starts_with("```"))
+        return "remove the Markdown fence";
+    return error.msg;
+}
+
 } // namespace
 
 Document parseYaml(const std::string& text) {
@@ -222,12 +234,7 @@ Document parseYaml(const std::string& text) {
     } catch (const YAML::Exception& error) {
         const Strings lines = split(text, '\n');
         const std::string line = size_t(error.mark.line) < lines.size() ? lines[error.mark.line] : "";
-        throw InputError("line {}: {}", error.mark.line + 1,
-                         error.msg == YAML::ErrorMsg::BAD_FILE ? "nested deeper than the limit"
-                         : line.starts_with('\t')   ? "YAML is indented with spaces, and this line starts with a tab"
-                         : contains(line, "\u00a0") ? "holds a no-break space; type a plain one"
-                         : line.starts_with("```")  ? "remove the Markdown fence"
-                                                    : error.msg);
+        throw InputError("line {}: {}", error.mark.line + 1, causeOf(error, line));
     }
 }
 

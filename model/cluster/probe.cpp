@@ -11,8 +11,11 @@ namespace {
 std::string gpuNamedIn(const std::string& text) {
     const Strings names = words(lowered(text), ",_-: ");
     const auto has = [&](const std::string& name) { return std::ranges::find(names, name) != names.end(); };
-    if (has("a100")) // the type often leaves its memory open
-        return has("40gb") || has("40") ? "a100-40" : has("80gb") || has("80") ? "a100" : "";
+    if (has("a100")) { // the type often leaves its memory open
+        if (has("40gb") || has("40"))
+            return "a100-40";
+        return has("80gb") || has("80") ? "a100" : "";
+    }
     const auto found = std::ranges::find_if(catalog().gpus(), has, &Gpu::id);
     return found == catalog().gpus().end() ? "" : found->id;
 }
@@ -78,11 +81,10 @@ ClusterFacts parseFacts(std::string_view output) {
 }
 
 std::string ClusterFacts::summary() const {
-    std::string text = fmt::format("Slurm {}; containers: {}.", slurmVersion,
-                                   pyxis && apptainer ? "pyxis and Apptainer"
-                                   : pyxis            ? "pyxis"
-                                   : apptainer        ? "Apptainer"
-                                                      : "none found on the login node");
+    std::string containers = apptainer ? "Apptainer" : "none found on the login node";
+    if (pyxis)
+        containers = apptainer ? "pyxis and Apptainer" : "pyxis";
+    std::string text = fmt::format("Slurm {}; containers: {}.", slurmVersion, containers);
     for (const Partition& partition : partitions)
         text +=
             fmt::format("\nPartition {}{}: {} of {} {}GPUs, {}.", partition.name,

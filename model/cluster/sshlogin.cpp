@@ -196,9 +196,11 @@ private:
                 locked.push_back(file);
         }
         // The agent goes before any question. With no key named, this also tries the config's other keys.
-        const int result = m_profile.identityFile.empty() ? ssh_userauth_publickey_auto(m_session, nullptr, "")
-                           : locked.empty()               ? SSH_AUTH_DENIED
-                                                          : ssh_userauth_agent(m_session, nullptr);
+        int result = SSH_AUTH_DENIED;
+        if (m_profile.identityFile.empty())
+            result = ssh_userauth_publickey_auto(m_session, nullptr, "");
+        else if (!locked.empty())
+            result = ssh_userauth_agent(m_session, nullptr);
         if (accepted(result))
             return result;
         for (const std::string& file : m_prompter.ask ? locked : Strings()) {

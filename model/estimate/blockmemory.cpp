@@ -106,11 +106,17 @@ private:
         m.work[Mamba] = gradients(s.tokens, 2 * s.mambaProjected, s.hidden) + 2 * states;
     }
 
+    /// Bytes for each logit: kept until the backward pass, and at the loss's own peak.
+    [[nodiscard]] std::pair<int, int> logitBytes() const {
+        if (p.crossEntropy == CrossEntropy::Te)
+            return {2, 2};
+        if (p.crossEntropy == CrossEntropy::Native)
+            return {4, 10};
+        return {4, 6};
+    }
+
     void ends() {
-        // Bytes for each logit: kept until the backward pass, and at the loss's own peak.
-        const auto [kept, peak] = p.crossEntropy == CrossEntropy::Te       ? std::pair(2, 2)
-                                  : p.crossEntropy == CrossEntropy::Native ? std::pair(4, 10)
-                                                                           : std::pair(4, 6);
+        const auto [kept, peak] = logitBytes();
         const double logits = s.tokens * s.vocab;
         m.kept[Logits] = kept * logits + 2 * m_stream;
         m.work[Logits] = (peak - kept) * logits + 2 * s.tokens * s.hidden;

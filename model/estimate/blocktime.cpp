@@ -258,13 +258,16 @@ private:
         finish(1.5 * hw.launchSeconds * launchShare(Module::Mamba));
     }
 
+    [[nodiscard]] int bytesMovedPerLogit() const {
+        if (p.crossEntropy == CrossEntropy::Te)
+            return 4;
+        return p.crossEntropy == CrossEntropy::Native ? 12 : 24;
+    }
+
     void ends() {
         m_block = Logits;
         linear(s.tokens, s.hidden, s.vocab, hw.bf16Flops, Module::Unknown);
-        elementwise(s.tokens * s.vocab *
-                    (p.crossEntropy == CrossEntropy::Te       ? 4
-                     : p.crossEntropy == CrossEntropy::Native ? 12
-                                                              : 24));
+        elementwise(s.tokens * s.vocab * bytesMovedPerLogit());
         tensorTraffic(0.5);
         finish(0);
         m_block = Embedding;

@@ -62,11 +62,13 @@ Throughput throughput(const Plan& plan, const Site& site, double stepSeconds) {
         (plan.task == Task::Lora ? 2 : 3) * blocks.dot(flops.matrices) + 3 * blocks.dot(flops.attention);
     const double stepTokens = double(plan.globalBatch()) * plan.seqLen();
     const Gpu& gpu = *plan.gpu;
-    const double peak = plan.precision == Precision::Bf16 ? 0 : plan.isFp8() ? gpu.fp8Tflops : gpu.fp4Tflops;
+    double peakTflops = gpu.bf16Tflops;
+    if (plan.precision != Precision::Bf16)
+        peakTflops = std::max(peakTflops, plan.isFp8() ? gpu.fp8Tflops : gpu.fp4Tflops);
 
     Throughput result;
     result.modelTflopsPerGpu = perToken * stepTokens / stepSeconds / plan.gpus() / 1e12;
-    result.mfu = result.modelTflopsPerGpu / std::max(peak, gpu.bf16Tflops);
+    result.mfu = result.modelTflopsPerGpu / peakTflops;
     result.tokens = plan.tokenBudget.value_or(stepTokens * plan.steps);
     result.days = result.tokens / stepTokens * stepSeconds / 86400;
     result.gpuHours = result.days * 24 * plan.gpus();

@@ -73,7 +73,8 @@ void Estimator::timeStep(const Plan& plan, const Split& split) {
     const double gradientBytes = plan.gradReduceInFp32 ? 4 : 2;
     const double weightBytes = plan.quantizedWeights() && plan.precision != Precision::Fp8Mx ? shard.valueBytes : 2;
     const bool sharded = plan.shardsOptimizer();
-    const double bytes = gradientBytes + (plan.fsdp ? 2 * weightBytes : sharded ? weightBytes : gradientBytes);
+    const double gatheredBytes = sharded ? weightBytes : gradientBytes;
+    const double bytes = gradientBytes + (plan.fsdp ? 2 * weightBytes : gatheredBytes);
     const Traffic traffic = replicaTraffic(plan, shard, hw, split.stage(0).held, bytes);
     const double rounds = plan.fsdp ? microbatches : 1; // FSDP gathers and reduces for every microbatch
     // Gradients are final only in the last microbatches, so only those can hide them: one, or a group of pp.

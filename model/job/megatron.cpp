@@ -66,7 +66,12 @@ void writeModelOptions(PythonScript& py, const std::string& config, const Plan& 
     const auto set = [&](const char* name, const Json& value) { py.set(config + "." + name, value); };
     const bool layers = plan.recomputeLayers > 0;
     const bool modules = !plan.recomputeModules.empty();
-    set("recompute_granularity", layers ? Json("full") : modules ? Json("selective") : Json());
+    Json granularity;
+    if (layers)
+        granularity = "full";
+    else if (modules)
+        granularity = "selective";
+    set("recompute_granularity", granularity);
     set("recompute_method", layers ? Json("block") : Json());
     set("recompute_num_layers", noneIf(plan.recomputeLayers, 0));
     if (modules)
@@ -196,10 +201,10 @@ std::string tunedOverlap(const Plan& plan) {
     // The FP8 tables assume one scale for a whole tensor.
     const bool perTensor = plan.precision == Precision::Bf16 || plan.precision == Precision::Fp8Delayed ||
                            plan.precision == Precision::Fp8Current;
-    for (const std::string_view name : plan.task == Task::Lora       ? Names(forLora)
-                                       : plan.task == Task::Pretrain ? Names(forPretraining)
-                                                                     : Names())
-        if (perTensor && name.starts_with(key))
+    if (!perTensor || plan.task == Task::Sft)
+        return "";
+    for (const std::string_view name : plan.task == Task::Lora ? Names(forLora) : Names(forPretraining))
+        if (name.starts_with(key))
             return "userbuffers_" + std::string(name);
     return "";
 }

@@ -14,9 +14,14 @@ bool Split::assign(const Plan& plan) {
     for (Chunk& chunk : m_chunks)
         chunk.layers = chunk.mtp = 0;
     m_chunks.back().mtp = plan.mtpLayers();
+    bool isCounted = true;
     if (plan.layout.isAuto())
         countBalanced(plan);
-    else if (!(plan.layout.isExplicit() ? countExplicit(plan) : plan.isUneven() ? countUneven(plan) : countEven(plan)))
+    else if (plan.layout.isExplicit())
+        isCounted = countExplicit(plan);
+    else
+        isCounted = plan.isUneven() ? countUneven(plan) : countEven(plan);
+    if (!isCounted)
         return false;
     int next = 0;
     for (Chunk& chunk : m_chunks) {

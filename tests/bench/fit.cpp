@@ -77,7 +77,8 @@ private:
             if (run->set == Set::Sweep)
                 errors[i] -= (run->firm ? 0.7 : 0.95) * sweeps[run->sweep].first / sweeps[run->sweep].second;
             const Architecture& a = run->plan.architecture();
-            errors[i++] /= run->set == Set::Memory ? 0.01 : a.experts > 0 || a.hybrid ? 0.05 : 0.025;
+            const double timeSpread = a.experts > 0 || a.hybrid ? 0.05 : 0.025;
+            errors[i++] /= run->set == Set::Memory ? 0.01 : timeSpread;
         }
         return errors;
     }

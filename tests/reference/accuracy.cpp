@@ -12,15 +12,13 @@ namespace {
 Measurement measurementOf(const Json& row, Measurement::Set set) {
     Measurement run{.set = set, .plan = planOf(row["plan"])};
     const Plan& p = run.plan;
+    const char* const graphs = p.graphsWholeIteration() ? " iteration-graph" : " graphs";
     run.label = row.contains("id")
                     ? plainText(row["id"])
                     : fmt::format("{} {} {}x{} {} {} tp{} pp{} cp{} vp{} ep{} mb{} gb{}{}{}", plainText(row["name"]),
                                   taskNames[size_t(p.task)], p.gpus(), p.gpu->id, precisionNames[size_t(p.precision)],
                                   p.givenRelease.value_or("-"), p.tp, p.pp, p.cp, p.vp, p.ep, p.microBatch,
-                                  p.globalBatch(), p.fsdp ? " fsdp" : "",
-                                  p.graphsWholeIteration() ? " iteration-graph"
-                                  : p.cudaGraphs           ? " graphs"
-                                                           : "");
+                                  p.globalBatch(), p.fsdp ? " fsdp" : "", p.cudaGraphs ? graphs : "");
     run.measured = row[set == Measurement::Set::Memory ? "peak_allocated_gib" : "tokens_per_s_per_gpu"];
     run.rank = row.value("pp_rank", 0);
     // Llama 3 and 3.1, or a model with and without MTP, count as one model.

@@ -39,7 +39,9 @@ public:
 QString shownAs(const Json& value) {
     if (value.is_number_float())
         return qformat("{:.15g}", value.get<double>());
-    return value.is_boolean() ? (value == true ? "on" : "off") : qs(plainText(value));
+    if (value.is_boolean())
+        return value == true ? "on" : "off";
+    return qs(plainText(value));
 }
 
 QString linesOf(const Json& value) {

@@ -139,7 +139,12 @@ void FieldForm::showLine(Line& line, const Look& look) {
         widget->setVisible(look.applies);
         widget->setToolTip(tip);
     }
-    line.label->setText(asCaption(field.label) + (look.problem ? " !" : look.differsFrom.empty() ? "" : " •"));
+    QString mark;
+    if (look.problem)
+        mark = " !";
+    else if (!look.differsFrom.empty())
+        mark = " •";
+    line.label->setText(asCaption(field.label) + mark);
     QPalette colors;
     if (look.problem) {
         const QColor alarm = severityColor(*look.problem);
@@ -171,11 +176,12 @@ void FieldForm::refresh() {
         }
         section.heading->setVisible(applies);
         section.heading->setArrowType(open ? Qt::DownArrow : Qt::RightArrow);
-        section.heading->setText(" " + qs(section.name) +
-                                 (open            ? ""
-                                  : troubled      ? "  !"
-                                  : differing > 0 ? qformat("  • {}", differing)
-                                                  : ""));
+        QString summary;
+        if (troubled)
+            summary = "  !";
+        else if (differing > 0)
+            summary = qformat("  • {}", differing);
+        section.heading->setText(" " + qs(section.name) + (open ? QString() : summary));
         setTextColor(section.heading,
                      troubled && !open ? severityColor(Severity::Error) : palette().buttonText().color());
     }

@@ -93,7 +93,9 @@ void LayoutPage::showLegend(const Estimate& estimate) {
     Cells rows;
     for (size_t group = 0; group < groupCount(plan); ++group) {
         const Axis axis = axisOf(plan, Group(group));
-        const char* link = axis.size == 1 ? "" : membersInDomain(axis, domain) == axis.size ? "NVLink" : "network";
+        const char* link = "";
+        if (axis.size > 1)
+            link = membersInDomain(axis, domain) == axis.size ? "NVLink" : "network";
         rows.push_back({{groupLabels[group]},
                         numberCell(axis.size),
                         {link},

@@ -17,10 +17,15 @@ namespace meshplan::ui {
 
 namespace {
 
+QColor inkOf(const Run& run) {
+    if (run.state == JobState::Completed)
+        return run.finished ? fitColor(Fit::Yes) : QColor();
+    if (!run.isOver() || run.state == JobState::Cancelled || run.state == JobState::Imported)
+        return {};
+    return fitColor(Fit::No);
+}
+
 std::vector<Cell> cellsOf(const Run& run, bool winner) {
-    const bool good = run.finished && run.state == JobState::Completed;
-    const bool neutral = !run.isOver() || run.state == JobState::Completed || run.state == JobState::Cancelled ||
-                         run.state == JobState::Imported;
     const auto seconds = [](double value) { return value > 0 ? numberCell(value, 2) : Cell{.number = 0}; };
     const std::string jobs = run.jobs.empty()
                                  ? ""
@@ -30,10 +35,7 @@ std::vector<Cell> cellsOf(const Run& run, bool winner) {
         {.text = qs(run.name), .tip = qformat("{}\n{}\n{}", run.name, run.id, run.folder)},
         {qs(run.cluster)},
         {qs(jobs)},
-        {.text = qs(run.state.word()),
-         .ink = good      ? fitColor(Fit::Yes)
-                : neutral ? QColor()
-                          : fitColor(Fit::No)},
+        {.text = qs(run.state.word()), .ink = inkOf(run)},
         seconds(run.measuredSeconds),
         seconds(run.estimatedSeconds),
         {qs((winner ? "the fastest of its trial; " : "") + run.outcome() + (run.calibrates ? "; calibrates" : ""))}};

@@ -54,7 +54,8 @@ Strings graphedModules(const Plan& plan) {
 
 void writeGraphs(PythonScript& py, const Plan& plan) {
     const bool whole = plan.graphsWholeIteration();
-    py.set("model.cuda_graph_impl", !plan.cudaGraphs ? "none" : whole ? "full_iteration" : "transformer_engine");
+    const char* const recorder = whole ? "full_iteration" : "transformer_engine";
+    py.set("model.cuda_graph_impl", plan.cudaGraphs ? recorder : "none");
     py.set("model.cuda_graph_scope", nullptr);
     py.set("model.cuda_graph_modules", plan.cudaGraphs && !whole ? graphedModules(plan) : Strings());
     py.set("model.use_te_rng_tracker = cfg.rng.te_rng_tracker", plan.cudaGraphs);
