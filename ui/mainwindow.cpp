@@ -189,8 +189,7 @@ void MainWindow::showIssues() {
                       {.severity = Severity::Note,
                        .message = "The other settings were made for another model, task, framework, GPU or precision.",
                        .fixes = {{.label = "Use the recommended plan", .action = Fix::Action::Recommend}}});
-    m_issues->setIssues(issues, qformat("No problems: {} would start this plan, and it fits.",
-                                        plan.target == Target::Nemo2 ? "NeMo 2" : "Megatron-Bridge"));
+    m_issues->setIssues(issues, qformat("No problems: {} would start this plan, and it fits.", plan.target->name));
 }
 
 void MainWindow::showTitle() {

@@ -12,14 +12,15 @@ void listModels(Output& out) {
     for (const ModelPtr& model : catalog().models()) {
         Json tasks = Json::object();
         Strings summary;
-        for (size_t target = 0; target < targetNames.size(); ++target) {
+        for (const Target& target : targets()) {
             Strings names;
-            for (size_t task = 0; task < taskNames.size(); ++task)
-                if (!model->recipes()[target][task].module.empty())
+            for (size_t task = 0; task < taskNames.size(); ++task) {
+                if (model->supportIn(*target.defaultRelease).recipes[task].exists())
                     names.emplace_back(taskNames[task]);
-            tasks[std::string(targetNames[target])] = names;
+            }
+            tasks[target.id] = names;
             if (!names.empty())
-                summary.push_back(fmt::format("{}: {}", targetNames[target], fmt::join(names, " ")));
+                summary.push_back(fmt::format("{}: {}", target.id, fmt::join(names, " ")));
         }
         out.line("  {:22} {:>7}  {}", model->id(), abbreviated(model->parameters()), fmt::join(summary, "; "));
         out.json["models"].push_back({{"id", model->id()},
@@ -60,7 +61,7 @@ void runCatalog(const Arguments& arguments, Output& out) {
             continue;
         out.json["presets"].push_back({{"model", preset.model},
                                        {"task", taskNames[size_t(preset.task)]},
-                                       {"target", targetNames[size_t(preset.target)]},
+                                       {"target", preset.target->id},
                                        {"gpu", preset.gpu},
                                        {"gpus", preset.gpus},
                                        {"precision", precisionNames[size_t(preset.precision)]},

@@ -10,7 +10,7 @@ namespace {
 
 constexpr long long mostPasses = 4'000'000;
 
-std::string layoutJson(const Plan& plan, const Split& split, const Json& verdict) {
+std::string layoutJson(const Resolved& plan, const Split& split, const Json& verdict) {
     if (const long long passes = 2LL * plan.microbatches() * plan.vp * plan.pp; passes > mostPasses)
         throw InputError("the schedule of {} microbatches has {} passes, above the limit of {} for listing",
                          plan.microbatches(), passes, mostPasses);
@@ -44,7 +44,7 @@ std::string layoutJson(const Plan& plan, const Split& split, const Json& verdict
 
 void runLayout(const Arguments& arguments, Output& out) {
     const Site site = arguments.site();
-    const Plan plan = arguments.plan(site);
+    const Resolved plan = resolve(arguments.plan(site));
     Split split;
     const bool defined = hasRankGrid(plan) && split.assign(plan);
     for (size_t group = 0; defined && group < groupNames.size(); ++group) {

@@ -103,7 +103,7 @@ std::vector<Json> otherValues(const Plan& plan, const Site& site, const Field& f
             if (site.profile.gpu.empty() || lowered(site.profile.gpu) == gpu.id)
                 values.emplace_back(gpu.id);
     } else if (field.key == "release") {
-        values.emplace_back(plan.targetRelease());
+        values.emplace_back(plan.knownRelease().tag);
     } else if (field.key == "seeds") {
         values.emplace_back(repairedSeeds(plan.seeds));
     } else if (field.key == "data" || field.key == "validation_data") {
@@ -180,8 +180,8 @@ std::vector<SizeChoice> sizeChoices(const Plan& plan, std::string_view key) {
     const double highest = planTable().at(key).high;
     for (const long long number : numbers)
         if (double(number) <= highest && choices.size() < 64)
-            choices.push_back(
-                {int(number), countLayoutErrors(changed(plan, Json::object({{std::string(key), number}}))) == 0});
+            choices.push_back({int(number), countLayoutErrors(resolve(
+                                                changed(plan, Json::object({{std::string(key), number}})))) == 0});
     return choices;
 }
 

@@ -46,13 +46,10 @@ std::vector<Fix> memoryFixes(const Plan& plan, const Site& site, const std::stop
     attempt(plan, {});
     attempt(plan, sizesOf(plan));
     // Graphs and an overlapped dispatch rule out recomputing.
-    Plan plainer = changed(plan, {{"cuda_graphs", false},
-                                  {"cuda_graph_scope", nullptr},
-                                  {"cuda_graph_impl", nullptr},
-                                  {"moe_a2a_overlap", false},
-                                  {"wgrad_deferral_limit", 0},
-                                  {"cross_entropy", "te"},
-                                  {"distributed_optimizer", true}});
+    Plan plainer = changed(changed(plan, withoutGraphs()), {{"moe_a2a_overlap", false},
+                                                            {"wgrad_deferral_limit", 0},
+                                                            {"cross_entropy", "te"},
+                                                            {"distributed_optimizer", true}});
     plainer.givenGlobalBatch = int(std::min<long long>(plan.globalBatch(), 1 << 30));
     if (!anySafe())
         attempt(plainer, {});

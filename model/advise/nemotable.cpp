@@ -108,16 +108,12 @@ void Presets::addNemoTable(const Path& file, std::vector<Preset>& added) {
                 sizes[key] = row[column];
             // A table leaves routing, overlap and the split to each model's script; NVIDIA's own preset carries those.
             Plan plan = changed(changed({}, identity), sizes);
-            if (const Preset* script = nearest(plan); script != nullptr && script->target == Target::Nemo2)
+            if (const Preset* script = nearest(plan); script != nullptr && script->target == plan.target)
                 plan = changed(changed(script->plan(), identity), sizes);
             Findings findings;
-            checkStages(plan, findings);
+            checkStages(resolve(plan), findings);
             if (findings.errors() > 0 && !plan.architecture().hybrid)
-                plan = changed(plan, {{"pipeline_layout", "auto"},
-                                      {"embedding_in_split", false},
-                                      {"loss_in_split", false},
-                                      {"first_stage_layers", nullptr},
-                                      {"last_stage_layers", nullptr}});
+                plan = changed(changed(plan, withoutSplit()), {{"pipeline_layout", "auto"}});
             added.push_back(presetOf(plan, file.string()));
         } catch (const InputError& error) {
             m_problems.push_back(fmt::format("{}: row {} below the header: {}", file.string(), index, error.what()));

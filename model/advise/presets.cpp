@@ -17,19 +17,16 @@ Enum named(const std::array<std::string_view, Count>& names, const std::string& 
 } // namespace
 
 Plan Preset::plan() const {
-    Json keys = {{"model", model},
-                 {"task", taskNames[size_t(task)]},
-                 {"target", targetNames[size_t(target)]},
-                 {"gpu", gpu},
-                 {"gpus", gpus},
-                 {"precision", precisionNames[size_t(precision)]}};
+    Json keys = {{"model", model},       {"task", taskNames[size_t(task)]},
+                 {"target", target->id}, {"gpu", gpu},
+                 {"gpus", gpus},         {"precision", precisionNames[size_t(precision)]}};
     keys.update(parseYaml(settings).value);
     return changed({}, keys);
 }
 
 std::string Preset::label() const {
     std::string text = fmt::format("{}, {} GPUs, {}, {}", taskNames[size_t(task)], gpus,
-                                   precisionNames[size_t(precision)], targetNames[size_t(target)]);
+                                   precisionNames[size_t(precision)], target->id);
     for (const std::string& extra : {variant, Path(source).filename().string()})
         text += extra.empty() ? "" : " (" + extra + ")";
     return text;
@@ -51,7 +48,7 @@ Presets::Presets(const Path& userFolder) {
     for (const Strings& row : std::span(rows).subspan(2)) // after the credit and the header
         m_presets.push_back({.model = row.at(0),
                              .task = named<Task>(taskNames, row.at(1)),
-                             .target = named<Target>(targetNames, row.at(2)),
+                             .target = &targetNamed(row.at(2)),
                              .gpu = row.at(3),
                              .gpus = toNumber<int>(row.at(4)).value_or(0),
                              .precision = named<Precision>(precisionNames, row.at(5)),

@@ -8,7 +8,7 @@ namespace meshplan {
 struct Preset {
     std::string model; ///< its id
     Task task = Task::Pretrain;
-    Target target = Target::Nemo2;
+    const Target* target = nullptr;
     std::string gpu;
     int gpus = 0;
     Precision precision = Precision::Bf16;

@@ -28,7 +28,7 @@ Plan layered(const Plan& base, const Json& values) {
         following["tp_comm_overlap"] = false;
     if (plan.fsdp && !base.fsdp)
         following["wgrad_deferral_limit"] = 0;
-    if (plan.packedSequences() && plan.microBatch > 1)
+    if (resolve(plan).data.isPacked && plan.microBatch > 1)
         following["micro_batch"] = 1;
     following.update(values);
     return changed(base, following);
@@ -37,7 +37,8 @@ Plan layered(const Plan& base, const Json& values) {
 /// Takes out what the preset's target or GPU has and the wanted one lacks, without touching `values`.
 Plan adapted(Plan plan, const Site& site, const Json& values) {
     for (int round = 0; round < 6; ++round) {
-        const std::optional<Issue> error = firstError([&](Findings& findings) { checkFeatures(plan, findings); });
+        const std::optional<Issue> error =
+            firstError([&](Findings& findings) { checkFeatures(resolve(plan), findings); });
         if (!error)
             break;
         for (const Fix& fix : fixesFor(plan, site, findIssues(plan, site), *error)) {
@@ -70,7 +71,7 @@ std::optional<Plan> searched(Plan plan, const Site& site, const Json& values, co
         if (SearchResult result = search(plan, site, options); !result.best.empty())
             return std::move(result.best.front().plan);
         if (plan.cudaGraphs && !values.contains("cuda_graphs"))
-            plan = changed(plan, {{"cuda_graphs", false}, {"cuda_graph_scope", nullptr}, {"cuda_graph_impl", nullptr}});
+            plan = changed(plan, withoutGraphs());
         else if (!values.contains("global_batch") && plan.globalBatch() % plan.gpus() != 0)
             plan.givenGlobalBatch = int((plan.globalBatch() / plan.gpus() + 1) * plan.gpus());
         else if (!values.contains("gpus") && plan.gpus() <= 8192)
@@ -81,12 +82,18 @@ std::optional<Plan> searched(Plan plan, const Site& site, const Json& values, co
     return std::nullopt;
 }
 
-bool needsBridge(const Plan& plan) {
-    if (plan.recipe().module.empty() || plan.precision == Precision::Nvfp4 ||
-        !plan.model->buildLimit(Target::Nemo2).empty())
-        return true;
-    return plan.importsWeights() && !plan.model->importLimit(Target::Nemo2).empty() &&
-           !plan.model->recipe(Target::Bridge, plan.task).module.empty();
+/// The first target that can do all that the plan needs; else the latest that can at least train it.
+const Target* suitableTarget(Plan plan) {
+    const Target* best = &targets().back();
+    for (const Target& target : targets()) {
+        plan.target = &target;
+        if (!plan.recipe().exists() || (plan.precision == Precision::Nvfp4 && !plan.can().trainInNvfp4))
+            continue;
+        if (!resolve(plan).weights.areImported() || plan.support().importLimit.empty())
+            return &target;
+        best = &target;
+    }
+    return best;
 }
 
 Plan withoutPreset(const Plan& wanted) {
@@ -108,7 +115,7 @@ Plan withoutPreset(const Plan& wanted) {
 
 bool startsAndFits(const Plan& plan, const Site& site) {
     const std::optional<Estimate> figures = estimate(plan, site);
-    return countLayoutErrors(plan) == 0 && figures && figures->fit != Fit::No;
+    return countLayoutErrors(resolve(plan)) == 0 && figures && figures->fit != Fit::No;
 }
 
 bool choosesLayout(const Json& values) {
@@ -142,7 +149,7 @@ Json intentOf(const Plan& plan) {
     // These would follow the new layout.
     intent.update({{"seq_len", plan.seqLen()}, {"global_batch", plan.globalBatch()}});
     if (plan.fineTunesText())
-        intent["packed_sequences"] = plan.packedSequences();
+        intent["packed_sequences"] = resolve(plan).data.isPacked;
     return intent;
 }
 
@@ -150,7 +157,7 @@ Json intentOf(const Plan& plan) {
 Recommendation replacing(const Plan& before, Recommendation found) {
     Plan unstated = found.plan;
     unstated.givenPackedSequences = before.givenPackedSequences;
-    if (unstated.packedSequences() == found.plan.packedSequences())
+    if (resolve(unstated).data.isPacked == resolve(found.plan).data.isPacked)
         found.plan = unstated;
     found.note = std::string(trimmed(describeChangesBeyondLayout(before, found.plan) + " " + found.note));
     return found;
@@ -158,26 +165,11 @@ Recommendation replacing(const Plan& before, Recommendation found) {
 
 } // namespace
 
-Json withoutShortcuts(const Plan& plan) {
-    Json changes = Json::object();
-    if (plan.routing != Routing::Natural)
-        changes["moe_routing"] = "natural";
-    if (!plan.gradReduceInFp32)
-        changes["grad_reduce_in_fp32"] = true;
-    if (plan.adamMoments != Moments::Fp32)
-        changes["adam_moments"] = "fp32";
-    // Graphs of whole MoE layers rest on the fixed shapes of dropped tokens.
-    const bool needsFixedShapes = plan.model->has(Moe) && (plan.graphScope.empty() || plan.graphScope.has(Module::Moe));
-    if (plan.graphsWholeIteration() || (plan.cudaGraphs && needsFixedShapes))
-        changes.update({{"cuda_graphs", false}, {"cuda_graph_scope", nullptr}, {"cuda_graph_impl", nullptr}});
-    return changes;
-}
-
 Recommendation recommendInstead(const Plan& plan, const Site& site, const std::stop_token& stop) {
     Json values = intentOf(plan);
     for (const char* key : {"model", "task", "target", "gpu", "precision"})
         values[key] = planTable().get(plan, key);
-    if (plan.recipe().module.empty())
+    if (!plan.recipe().exists())
         values.erase("target");
     if (plan.givenGpusPerNode)
         values["gpus_per_node"] = plan.gpusPerNode();
@@ -215,8 +207,8 @@ Recommendation recommend(const Json& values, const Site& site, const std::stop_t
         if (!values.contains(key))
             throw InputError("give a plan file, or at least --model and --gpu");
     Plan wanted = changed({}, values);
-    if (!values.contains("target") && needsBridge(wanted))
-        wanted.target = Target::Bridge;
+    if (!values.contains("target"))
+        wanted.target = suitableTarget(wanted);
     Json fixed = values;
     for (const char* key : {"task", "target", "precision"})
         fixed[key] = planTable().get(wanted, key);

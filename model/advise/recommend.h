@@ -1,6 +1,7 @@
 #pragma once
 
 #include "model/advise/presets.h"
+#include "model/plan/shortcuts.h"
 #include "model/site/site.h"
 
 #include <stop_token>
@@ -23,9 +24,6 @@ Recommendation recommend(const Json& values, const Site& site = {}, const std::s
 /// On the plan's GPUs, unless nothing fits on them.
 Recommendation recommendInstead(const Plan& plan, const Site& site, const std::stop_token& stop = {});
 Recommendation switchToPreset(const Plan& plan, const Preset& preset);
-
-/// The changes that take a benchmark's shortcuts out of a plan.
-Json withoutShortcuts(const Plan& plan);
 
 /// `preset` under `values`, without its shortcuts if they name the user's own data.
 Plan applyPreset(const Preset& preset, const Json& values);

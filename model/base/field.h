@@ -68,6 +68,12 @@ struct Field {
         effective = [inForce](const void* owner) { return Json((static_cast<const Owner*>(owner)->*inForce)()); };
         return std::move(*this);
     }
+    template <typename Owner>
+    Field&& follows(std::string_view what, Json (*inForce)(const Owner&)) && {
+        absent = what;
+        effective = [inForce](const void* owner) { return inForce(*static_cast<const Owner*>(owner)); };
+        return std::move(*this);
+    }
     Field&& follows(std::string_view what) &&;
 
     /// `raw` as people type it (quoted numbers, 128.0, any letter case) in this field's own form, or null if it is

@@ -6,29 +6,6 @@
 namespace meshplan {
 namespace {
 
-Recipes readRecipes(const Json& entry) {
-    Recipes recipes;
-    for (size_t target = 0; target < targetNames.size(); ++target) {
-        const auto found = entry.find(std::string(targetNames[target]));
-        for (size_t task = 0; found != entry.end() && task < taskNames.size(); ++task) {
-            const std::string name(taskNames[task]);
-            if (!found->contains(name))
-                continue;
-            Recipe& recipe = recipes[target][task];
-            recipe.module = found->at("module");
-            recipe.function = found->at(name);
-            recipe.performanceMode = contains(found->value("performance_mode", ""), name);
-            recipe.borrowed = found->value("borrowed", false);
-            recipe.muon = found->value("muon", false);
-            recipe.trustedOwner = found->value("trusted_owner", "");
-            recipe.loraRank = found->value("lora_rank", recipe.loraRank);
-            recipe.loraAlpha = found->value("lora_alpha", recipe.loraAlpha);
-            recipe.loraTargets = found->value("lora_targets", recipe.loraTargets);
-        }
-    }
-    return recipes;
-}
-
 /// Letters and digits alone, so that "Llama-3-8B", "llama3_8b" and "Llama 3 8B" are one name.
 std::string bareName(std::string_view name) {
     std::string bare = lowered(name);
@@ -50,29 +27,6 @@ bool isCalled(const Model& model, std::string_view name) {
     return bareName(name) == bareName(model.id()) || bareName(name) == bareName(model.name());
 }
 
-/// The families that have a class of model to themselves; empty for a plain transformer.
-std::string familyByShape(const Architecture& a) {
-    if (a.hybrid)
-        return "nemotron_h";
-    return a.mla ? "deepseek_v3" : "";
-}
-
-/// `own`, and the recipes of `others` where it has none.
-Recipes withGapsFilled(Recipes own, const Recipes& others) {
-    for (size_t target = 0; target < targetNames.size(); ++target)
-        for (size_t task = 0; task < taskNames.size(); ++task)
-            if (own[target][task].module.empty())
-                own[target][task] = others[target][task];
-    return own;
-}
-
-Recipes asBorrowed(Recipes recipes) {
-    for (auto& ofTarget : recipes)
-        for (Recipe& recipe : ofTarget)
-            recipe.borrowed = true;
-    return recipes;
-}
-
 /// Takes a key that is no part of the architecture out of a `model` map.
 Json takeKey(Json& map, const char* key) {
     Json value = map.value(key, Json());
@@ -84,15 +38,11 @@ Json takeKey(Json& map, const char* key) {
 
 Catalog::Catalog(const Path& userFolder) {
     const Json models = fromJsonText(resource("catalog/models.json"));
-    for (const auto& [family, entry] : models.at("families").items())
-        m_families[family] = asBorrowed(readRecipes(entry));
     for (const auto& [id, entry] : models.at("models").items()) {
         Architecture architecture;
         architectureTable().read(architecture, {entry.at("config")});
-        Recipes recipes = readRecipes(entry);
-        if (entry.value("family_fills_gaps", false))
-            recipes = withGapsFilled(recipes, familyRecipes(architecture));
-        m_models.push_back(std::make_shared<Model>(Model::Identity{id, entry.at("name"), id}, architecture, recipes));
+        m_models.push_back(
+            std::make_shared<Model>(Model::Identity{id, entry.at("name"), id}, architecture, Kinship::Itself));
     }
     const Json gpus = fromJsonText(resource("catalog/gpus.json"));
     for (const auto& [id, entry] : gpus.at("gpus").items())
@@ -249,16 +199,6 @@ Json Catalog::writeModel(const Model& model) const {
     return value;
 }
 
-Recipes Catalog::familyRecipes(const Architecture& architecture) const {
-    if (architecture.visionLayers > 0)
-        return {};
-    std::string family = familyByShape(architecture);
-    const bool needsItsShape = architecture.family == "nemotron_h" || architecture.family == "deepseek_v3";
-    if (family.empty() && !needsItsShape && m_families.contains(architecture.family))
-        family = architecture.family;
-    return m_families.at(family);
-}
-
 Strings Catalog::reshapedKeys(const Architecture& architecture) const {
     const ModelPtr named = contains(architecture.hfId, "/") ? knownModel(architecture.hfId) : nullptr;
     if (!named || named->id() != named->base())
@@ -269,7 +209,7 @@ Strings Catalog::reshapedKeys(const Architecture& architecture) const {
 ModelPtr Catalog::customModel(const Architecture& architecture, const std::string& base, const std::string& id) const {
     const Architecture whole = completed(architecture);
     Model::Identity identity{.id = id, .name = id};
-    Recipes recipes = familyRecipes(whole);
+    Kinship kinship = Kinship::Changed;
     std::string name = whole.hfId.empty() ? "Custom model" : std::string(repositoryOf(whole.hfId));
     ModelPtr start = base.empty() ? nullptr : model(base);
     if (start)
@@ -283,15 +223,14 @@ ModelPtr Catalog::customModel(const Architecture& architecture, const std::strin
         // Other weights for the same model keep its presets and its own recipes.
         if (id.empty() && changes.size() == 1 && changes.contains("hf_id") && !whole.hfId.empty()) {
             identity.id = start->id();
-            recipes = withGapsFilled(start->recipes(), recipes);
+            kinship = Kinship::OtherWeights;
         } else {
             name = start->name() + " (changed)";
-            recipes = withGapsFilled(asBorrowed(start->recipes()), recipes);
         }
     }
     if (id.empty())
         identity.name = name;
-    return std::make_shared<Model>(identity, whole, recipes);
+    return std::make_shared<Model>(identity, whole, kinship);
 }
 
 const Catalog& catalog() {

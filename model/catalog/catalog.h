@@ -37,7 +37,6 @@ public:
 private:
     [[nodiscard]] ModelPtr knownModel(std::string_view name) const;
     [[nodiscard]] ModelPtr edition(const ModelPtr& model, std::string_view name) const;
-    [[nodiscard]] Recipes familyRecipes(const Architecture& architecture) const;
     [[nodiscard]] Strings reshapedKeys(const Architecture& architecture) const;
     void addUserModel(const Path& file);
     void addUserGpu(const Path& file);
@@ -45,7 +44,6 @@ private:
 
     std::vector<ModelPtr> m_models;
     std::deque<Gpu> m_gpus;
-    std::map<std::string, Recipes> m_families;
     Strings m_problems;
 };
 

@@ -1,4 +1,4 @@
-// From NeMo 2.5's collections/llm/gpt/model on Megatron-Core 0.14, and Megatron-Bridge 0.6's models on Core 0.19.
+// What some releases cannot build or import. A release's file lists the names of those that hold for it.
 #include "model/catalog/limits.h"
 
 #include <fmt/format.h>
@@ -6,46 +6,11 @@
 namespace meshplan {
 namespace {
 
-std::string buildLimitOfBoth(const Architecture& a) {
-    if (a.family != "llama4" && (a.attentionChunk > 0 || a.nopeInterval > 0))
-        return "attention_chunk_size or nope_layer_interval outside the family llama4";
-    if (a.family != "gpt_oss" && a.positions == Positions::Yarn)
-        return "YaRN positions outside the family gpt_oss";
-    if (a.hybrid && a.usesLlama3Scaling())
-        return "a hybrid with rope_scaling_factor";
-    if (a.mla && a.yarnRounds == false)
-        return "latent attention with yarn_correction_range_round_to_int off";
-    if (a.experts > 0 && a.routerScore == RouterScore::Softmax && a.expertBias == true)
-        return "moe_router_enable_expert_bias on a softmax router";
-    if (a.experts > 0 && a.routerScore == RouterScore::Softmax && a.topK == 1 && a.preSoftmax == false)
-        return "a softmax router that picks one expert with moe_router_pre_softmax off";
-    return "";
-}
-
-std::string buildLimitOfNemo(const Architecture& a) {
-    if (a.softmax == Softmax::Learnable)
-        return "attention sinks (softmax_type)";
-    if (a.expertLatent > 0)
-        return "latent experts (moe_latent_size)";
-    if (a.hybrid && (a.experts > 0 || a.mtpLayers > 0))
-        return "a hybrid with experts or MTP layers";
-    if (a.windowSkip > 0)
-        return "alternating windows (window_attn_skip_freq)";
-    if (a.experts > 0 && a.hasSharedGate())
-        return "a gate on the shared expert (moe_shared_expert_gate)";
-    if (a.qkL2Norm && a.family != "llama4")
-        return "qk_l2_norm outside the family llama4";
-    return "";
-}
-
-std::string buildLimitOfBridge(const Architecture& a) {
-    if (a.family == "llama4")
-        return ""; // it has no recipe at all, which says more
-    if (a.usesLlama3Scaling() && (a.lowFrequencyFactor != 1 || a.highFrequencyFactor != 4 || a.originalContext != 8192))
-        return "rotary scaling other than with low_freq_factor 1, high_freq_factor 4 and "
-               "original_max_position_embeddings 8192";
-    return "";
-}
+struct Limit {
+    std::string_view name;
+    bool (*applies)(const Architecture&);
+    std::string_view reason; ///< may name the values that describe() passes
+};
 
 /// Whether the marks are 1 for the last of each few layers, as Llama 4's interleave_moe_layer_step makes them.
 bool isInterleaved(const std::vector<int>& marks) {
@@ -64,14 +29,6 @@ bool hasPlainMoeLayers(const Architecture& a) {
     if (a.family == "llama4")
         return isInterleaved(marks);
     return a.mla ? std::ranges::is_sorted(marks) : std::ranges::count(marks, 0) == 0;
-}
-
-std::string importLimitOfBoth(const Architecture& a) {
-    if (a.family == "llama" && a.linearBias)
-        return "it drops the biases of a Llama model (attention_bias, mlp_bias)";
-    if (a.experts > 0 && !a.family.empty() && !a.hybrid && !hasPlainMoeLayers(a))
-        return "it cannot place dense layers as moe_layer_freq does";
-    return "";
 }
 
 /// NeMo takes one of its own Nemotron-H shapes by a part of the name, and reads nothing from the config.
@@ -96,49 +53,119 @@ std::string quantizationOf(const Architecture& a) {
     return a.hfQuantization;
 }
 
-std::string quantizedLimit(const std::string& method) {
-    return fmt::format("they are quantized ({}). Name a BF16 copy as hf_id, with no hf_quantization", method);
-}
-
-std::string importLimitOfNemo(const Architecture& a) {
-    if (const std::string method = quantizationOf(a); !method.empty())
-        return quantizedLimit(method);
-    if (a.family == "qwen3_moe" && a.experts != 128)
-        return fmt::format("it ignores num_experts and builds 128 experts, not {}", a.experts);
-    if (a.family.starts_with("qwen3") && a.headDim != 128)
-        return fmt::format("it ignores head_dim and builds heads of 128, not {}", a.headDim);
-    if (a.family == "qwen2" && a.headDim * a.heads != a.hidden)
-        return fmt::format("it ignores head_dim and builds heads of {}, not {}", a.hidden / a.heads, a.headDim);
-    if (a.hybrid && !isNemotronHOfNemo(a))
-        return "it knows only NVIDIA's own sizes of Nemotron-H, and picks one by the size in the name, such as 8B";
-    return "";
-}
-
-std::string importLimitOfBridge(const Architecture& a) {
+bool isDequantizedOnImport(const Architecture& a) {
     const std::string method = quantizationOf(a);
-    const bool dequantizes = (a.mla && method == "fp8") || (a.family == "gpt_oss" && method == "mxfp4");
-    if (!method.empty() && !dequantizes)
-        return quantizedLimit(method);
-    if (a.tiedEmbeddings && (a.mla || a.family == "gpt_oss"))
-        return "it ignores tie_word_embeddings in this family";
-    if (a.family == "gpt_oss" && method.empty() && a.hidden == 2 * a.expertFfn)
-        return "it leaves the experts' first matrix transposed when that is square";
+    return (a.mla && method == "fp8") || (a.family == "gpt_oss" && method == "mxfp4");
+}
+
+bool hasUsualLlama3Scaling(const Architecture& a) {
+    return a.lowFrequencyFactor == 1 && a.highFrequencyFactor == 4 && a.originalContext == 8192;
+}
+
+bool routesBySoftmax(const Architecture& a) {
+    return a.experts > 0 && a.routerScore == RouterScore::Softmax;
+}
+
+constexpr auto buildLimits = std::to_array<Limit>({
+    {"chunks_outside_llama4",
+     [](const Architecture& model) {
+         return model.family != "llama4" && (model.attentionChunk > 0 || model.nopeInterval > 0);
+     },
+     "attention_chunk_size or nope_layer_interval outside the family llama4"},
+    {"yarn_outside_gpt_oss",
+     [](const Architecture& model) { return model.family != "gpt_oss" && model.positions == Positions::Yarn; },
+     "YaRN positions outside the family gpt_oss"},
+    {"scaled_rotary_in_hybrids", [](const Architecture& model) { return model.hybrid && model.usesLlama3Scaling(); },
+     "a hybrid with rope_scaling_factor"},
+    {"unrounded_yarn_with_mla", [](const Architecture& model) { return model.mla && model.yarnRounds == false; },
+     "latent attention with yarn_correction_range_round_to_int off"},
+    {"expert_bias_on_softmax",
+     [](const Architecture& model) { return routesBySoftmax(model) && model.expertBias == true; },
+     "moe_router_enable_expert_bias on a softmax router"},
+    {"softmax_after_one_expert",
+     [](const Architecture& model) { return routesBySoftmax(model) && model.topK == 1 && model.preSoftmax == false; },
+     "a softmax router that picks one expert with moe_router_pre_softmax off"},
+    {"attention_sinks", [](const Architecture& model) { return model.softmax == Softmax::Learnable; },
+     "attention sinks (softmax_type)"},
+    {"latent_experts", [](const Architecture& model) { return model.expertLatent > 0; },
+     "latent experts (moe_latent_size)"},
+    {"hybrids_with_experts_or_mtp",
+     [](const Architecture& model) { return model.hybrid && (model.experts > 0 || model.mtpLayers > 0); },
+     "a hybrid with experts or MTP layers"},
+    {"alternating_windows", [](const Architecture& model) { return model.windowSkip > 0; },
+     "alternating windows (window_attn_skip_freq)"},
+    {"shared_expert_gate", [](const Architecture& model) { return model.experts > 0 && model.hasSharedGate(); },
+     "a gate on the shared expert (moe_shared_expert_gate)"},
+    {"qk_l2_norm_outside_llama4", [](const Architecture& model) { return model.qkL2Norm && model.family != "llama4"; },
+     "qk_l2_norm outside the family llama4"},
+    {"other_llama3_scaling",
+     [](const Architecture& model) {
+         return model.family != "llama4" && model.usesLlama3Scaling() && !hasUsualLlama3Scaling(model);
+     },
+     "rotary scaling other than with low_freq_factor 1, high_freq_factor 4 and original_max_position_embeddings 8192"},
+});
+
+constexpr std::string_view quantized =
+    "they are quantized ({method}). Name a BF16 copy as hf_id, with no hf_quantization";
+
+constexpr auto importLimits = std::to_array<Limit>({
+    {"llama_biases", [](const Architecture& model) { return model.family == "llama" && model.linearBias; },
+     "it drops the biases of a Llama model (attention_bias, mlp_bias)"},
+    {"irregular_moe_layers",
+     [](const Architecture& model) {
+         return model.experts > 0 && !model.family.empty() && !model.hybrid && !hasPlainMoeLayers(model);
+     },
+     "it cannot place dense layers as moe_layer_freq does"},
+    {"any_quantization", [](const Architecture& model) { return !quantizationOf(model).empty(); }, quantized},
+    {"quantization_but_fp8_mla_and_mxfp4",
+     [](const Architecture& model) { return !quantizationOf(model).empty() && !isDequantizedOnImport(model); },
+     quantized},
+    {"qwen3_expert_counts",
+     [](const Architecture& model) { return model.family == "qwen3_moe" && model.experts != 128; },
+     "it ignores num_experts and builds 128 experts, not {experts}"},
+    {"qwen3_head_sizes",
+     [](const Architecture& model) { return model.family.starts_with("qwen3") && model.headDim != 128; },
+     "it ignores head_dim and builds heads of 128, not {head_size}"},
+    {"qwen2_head_sizes",
+     [](const Architecture& model) { return model.family == "qwen2" && model.headDim * model.heads != model.hidden; },
+     "it ignores head_dim and builds heads of {usual_head_size}, not {head_size}"},
+    {"other_nemotron_h_sizes", [](const Architecture& model) { return model.hybrid && !isNemotronHOfNemo(model); },
+     "it knows only NVIDIA's own sizes of Nemotron-H, and picks one by the size in the name, such as 8B"},
+    {"tied_embeddings_with_mla_or_gpt_oss",
+     [](const Architecture& model) { return model.tiedEmbeddings && (model.mla || model.family == "gpt_oss"); },
+     "it ignores tie_word_embeddings in this family"},
+    {"square_gpt_oss_experts",
+     [](const Architecture& model) {
+         return model.family == "gpt_oss" && model.hfQuantization.empty() && model.hidden == 2 * model.expertFfn;
+     },
+     "it leaves the experts' first matrix transposed when that is square"},
+});
+
+std::string describe(const Limit& limit, const Architecture& a) {
+    return fmt::format(fmt::runtime(limit.reason), fmt::arg("method", quantizationOf(a)),
+                       fmt::arg("experts", a.experts), fmt::arg("head_size", a.headDim),
+                       fmt::arg("usual_head_size", a.hidden / a.heads));
+}
+
+std::string firstThatApplies(std::span<const Limit> known, const Strings& names, const Architecture& a) {
+    for (const std::string& name : names) {
+        const auto limit = std::ranges::find(known, name, &Limit::name);
+        if (limit == known.end())
+            throw std::logic_error("a release lists the unknown limit " + name);
+        if (limit->applies(a))
+            return describe(*limit, a);
+    }
     return "";
 }
 
 } // namespace
 
-std::string findBuildLimit(const Architecture& architecture, Target target) {
-    const Architecture filled = withFamilyValues(architecture);
-    if (std::string limit = buildLimitOfBoth(filled); !limit.empty())
-        return limit;
-    return target == Target::Nemo2 ? buildLimitOfNemo(filled) : buildLimitOfBridge(filled);
+std::string findBuildLimit(const Architecture& architecture, const Release& release) {
+    return firstThatApplies(buildLimits, release.cannotBuild, withFamilyValues(architecture));
 }
 
-std::string findImportLimit(const Architecture& architecture, Target target) {
-    if (std::string limit = importLimitOfBoth(architecture); !limit.empty())
-        return limit;
-    return target == Target::Nemo2 ? importLimitOfNemo(architecture) : importLimitOfBridge(architecture);
+std::string findImportLimit(const Architecture& architecture, const Release& release) {
+    return firstThatApplies(importLimits, release.cannotImport, architecture);
 }
 
 } // namespace meshplan

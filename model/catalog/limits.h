@@ -1,13 +1,14 @@
 #pragma once
 
-#include "model/catalog/model.h"
+#include "model/catalog/architecture.h"
+#include "model/catalog/release.h"
 
 namespace meshplan {
 
 /// The first thing in the architecture that the target cannot build, named by its keys; empty if there is none.
-std::string findBuildLimit(const Architecture& architecture, Target target);
+std::string findBuildLimit(const Architecture& architecture, const Release& release);
 
 /// Why the target's converter would fail on the weights at hf_id, or convert them wrongly; empty if it would not.
-std::string findImportLimit(const Architecture& architecture, Target target);
+std::string findImportLimit(const Architecture& architecture, const Release& release);
 
 } // namespace meshplan

@@ -1,7 +1,5 @@
 #include "model/catalog/model.h"
 
-#include "model/catalog/limits.h"
-
 namespace meshplan {
 namespace {
 
@@ -33,16 +31,12 @@ PerBlock blocksOfLayer(const Architecture& a, int layer) {
 
 } // namespace
 
-Model::Model(Identity identity, const Architecture& architecture, Recipes recipes)
-    : m_identity(std::move(identity)), m_architecture(completed(architecture)), m_recipes(std::move(recipes)) {
+Model::Model(Identity identity, const Architecture& architecture, Kinship kinship)
+    : m_identity(std::move(identity)), m_architecture(completed(architecture)) {
     const Architecture& a = m_architecture;
-    for (const Target target : {Target::Nemo2, Target::Bridge}) {
-        const auto index = size_t(target);
-        m_buildLimits[index] = findBuildLimit(a, target);
-        m_importLimits[index] = findImportLimit(a, target);
-        if (!m_buildLimits[index].empty())
-            m_recipes[index] = {};
-    }
+    for (const Target& target : targets())
+        for (const Release& release : target.releases)
+            m_support.push_back(findSupport(release, a, m_identity.base, kinship));
     m_blocksBefore.reserve(a.layers + 1);
     m_blocksBefore.emplace_back();
     for (int layer = 0; layer < a.layers; ++layer)

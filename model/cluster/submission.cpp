@@ -77,7 +77,7 @@ Preflight preflight(Cluster& cluster, const Plan& plan, const std::vector<JobFil
         {{"job_dir", shellPath(profile.jobDir)},
          {"needs", neededPaths(plan, profile)},
          {"pyxis", profile.runtime == Runtime::Pyxis},
-         {"checkpoint_script", namesFolder ? shellQuoted(checkpointScript(plan, profile)) : ""},
+         {"checkpoint_script", namesFolder ? shellQuoted(checkpointScript(resolve(plan), profile)) : ""},
          {"seeds", plan.seeds.empty() ? "''" : fmt::format("{}", fmt::join(plan.seeds, " "))},
          {"adopt", unrecorded == Unrecorded::Adopt},
          {"consent_status", consentStatus},

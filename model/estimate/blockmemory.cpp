@@ -7,7 +7,7 @@ namespace {
 
 class Counter {
 public:
-    Counter(const Plan& plan, const Shard& shard, const Hardware& hardware)
+    Counter(const Resolved& plan, const Shard& shard, const Hardware& hardware)
         : p(plan), a(plan.architecture()), s(shard), hw(hardware), m_stream(s.ownTokens * s.hidden) {}
 
     BlockMemory count() {
@@ -33,7 +33,7 @@ private:
 
     /// The block's input, the norm's output and statistics, and the dropout mask after the block.
     [[nodiscard]] double frame(double normOutputBytes) const {
-        const double graphs = p.recordsGraphs() && !p.graphsWholeIteration() ? hw.graphBytes : 0;
+        const double graphs = p.graphs.areOn() && !p.graphs.spanIteration() ? hw.graphBytes : 0;
         return m_stream * (2 + normOutputBytes + (a.hiddenDropout > 0 ? 1 : 0) + graphs) + 4 * s.ownTokens;
     }
 
@@ -131,7 +131,7 @@ private:
         m.kept[Vision] = a.visionFrozen || s.frozen ? 0 : a.visionLayers * towerLayer;
     }
 
-    const Plan& p;
+    const Resolved& p;
     const Architecture& a;
     const Shard& s;
     const Hardware& hw;
@@ -141,7 +141,7 @@ private:
 
 } // namespace
 
-BlockMemory blockMemory(const Plan& plan, const Shard& shard, const Hardware& hardware) {
+BlockMemory blockMemory(const Resolved& plan, const Shard& shard, const Hardware& hardware) {
     return Counter(plan, shard, hardware).count();
 }
 

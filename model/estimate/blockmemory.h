@@ -13,6 +13,6 @@ struct BlockMemory {
     double deferredOutput = 0; ///< what one deferred output-layer gradient holds on to
 };
 
-BlockMemory blockMemory(const Plan& plan, const Shard& shard, const Hardware& hardware);
+BlockMemory blockMemory(const Resolved& plan, const Shard& shard, const Hardware& hardware);
 
 } // namespace meshplan

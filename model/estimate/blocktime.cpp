@@ -11,7 +11,7 @@ using enum TimePart;
 
 class Timer {
 public:
-    Timer(const Plan& plan, const Shard& shard, const Hardware& hardware, BlockTime& result)
+    Timer(const Resolved& plan, const Shard& shard, const Hardware& hardware, BlockTime& result)
         : p(plan), a(plan.architecture()), s(shard), hw(hardware), t(result),
           m_tp(axisOf(p, Group::Tp), s.domainRanks, hw), m_stream(2 * s.ownTokens * s.hidden) {}
 
@@ -53,13 +53,9 @@ private:
     }
 
     [[nodiscard]] double launchShare(Module part) const {
-        if (hw.graphsIteration)
+        if (p.graphs.holdsEveryKernel)
             return 0;
-        if (p.wantsGraphsOfDroplessLayers() && (m_block == Block::Moe || !p.recordsGraphs()))
-            return 1;
-        const bool graphed =
-            p.graphScope.empty() || p.graphScope.has(part) || (p.graphsWholeIteration() && part != Module::Moe);
-        return p.cudaGraphs && graphed ? hw.graphedShare : 1;
+        return p.graphs.hold(part) ? hw.graphedShare : 1;
     }
 
     void elementwise(double bytes) { add(Elementwise, bytes / hw.elementwiseBytes, 1.5 * bytes / hw.elementwiseBytes); }
@@ -70,8 +66,7 @@ private:
         const double once = 2 * rows * in * out / flops +
                             (s.valueBytes * (rows * in + weights) + 2 * rows * out) / hw.operandBytes +
                             hw.kernelSeconds;
-        const double accumulate =
-            weights * (p.gradReduceInFp32 ? 4 : 2) * (p.gradientFusion() ? 2 : 3) / hw.gradientBytes;
+        const double accumulate = weights * p.optimizer.gradientBytes * (p.gradientFusion() ? 2 : 3) / hw.gradientBytes;
         add(Matrices, once, s.frozen ? once : 2 * once + accumulate);
         if (flops != hw.bf16Flops)
             add(Elementwise, hw.castPasses * rows * in / hw.elementwiseBytes,
@@ -230,7 +225,7 @@ private:
         linear(rows, s.expertInner, s.expertOuter, hw.expertFlops, Module::Fc2, s.localExperts);
         if (a.linearBias) // not fused into a grouped product
             elementwise(hw.biasBytes * rows * (s.gate * s.expertInner + s.expertOuter));
-        if (!hw.graphsIteration) {
+        if (!p.graphs.holdsEveryKernel) {
             // Without fixed shapes the CPU waits for the token counts, and then launches each expert's products.
             const double sync = p.routing == Routing::TokenDrop ? 0 : hw.moeSyncSeconds;
             add(Launch, sync + s.localExperts * hw.expertSeconds, 2 * s.localExperts * hw.expertSeconds);
@@ -292,7 +287,7 @@ private:
         }
     }
 
-    const Plan& p;
+    const Resolved& p;
     const Architecture& a;
     const Shard& s;
     const Hardware& hw;
@@ -306,7 +301,7 @@ private:
 
 } // namespace
 
-BlockTime blockTime(const Plan& plan, const Shard& shard, const Hardware& hardware) {
+BlockTime blockTime(const Resolved& plan, const Shard& shard, const Hardware& hardware) {
     BlockTime result;
     Timer(plan, shard, hardware, result).run();
     return result;

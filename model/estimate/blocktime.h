@@ -16,6 +16,6 @@ struct BlockTime {
     PerBlock etpBytes;
 };
 
-BlockTime blockTime(const Plan& plan, const Shard& shard, const Hardware& hardware);
+BlockTime blockTime(const Resolved& plan, const Shard& shard, const Hardware& hardware);
 
 } // namespace meshplan

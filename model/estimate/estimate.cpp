@@ -46,9 +46,10 @@ std::optional<Estimate> estimate(const Plan& plan, const Site& site, const Const
     Split split;
     if (!hasRankGrid(plan) || !split.assign(plan))
         return std::nullopt;
-    Estimator estimator(plan, site, constants);
-    estimator.prepare(plan);
-    return estimator.finish(plan, split);
+    const Resolved resolved = resolve(plan);
+    Estimator estimator(resolved, site, constants);
+    estimator.prepare(resolved);
+    return estimator.finish(resolved, split);
 }
 
 Throughput throughput(const Plan& plan, const Site& site, double stepSeconds) {
@@ -75,33 +76,6 @@ Throughput throughput(const Plan& plan, const Site& site, double stepSeconds) {
     if (site.profile.pricePerGpuHour)
         result.cost = result.gpuHours * *site.profile.pricePerGpuHour;
     return result;
-}
-
-bool hasUnmeasuredMemory(const Plan& plan) {
-    const Architecture& a = plan.architecture();
-    return plan.fsdp || plan.offloadLayers > 0 || a.hybrid || a.visionLayers > 0 || plan.task == Task::Lora ||
-           plan.precision == Precision::Fp8Mx || plan.precision == Precision::Nvfp4 ||
-           (plan.recordsGraphs() && a.experts > 0);
-}
-
-Strings unmeasuredFeatures(const Plan& plan) {
-    const Architecture& a = plan.architecture();
-    Strings features;
-    for (const auto& [used, name] : std::initializer_list<std::pair<bool, const char*>>{
-             {plan.fsdp, "memory under FSDP"},
-             {plan.offloadLayers > 0, "memory with offloading"},
-             {plan.precision == Precision::Fp8Mx, "memory in MXFP8"},
-             {plan.precision == Precision::Nvfp4, "memory in NVFP4 (two runs)"},
-             {plan.task == Task::Lora, "LoRA's memory (two runs)"},
-             {a.hybrid, "Mamba's memory (one small run)"},
-             {plan.recordsGraphs() && a.experts > 0, "memory of graphed MoE layers (one small run)"},
-             {a.visionLayers > 0, "the vision tower"},
-             {plan.cp > 4, "the speed of cp above 4"},
-             {plan.gpu->like != plan.gpu->id, "speed on this GPU"},
-             {!plan.overrides.empty(), "recipe overrides"}})
-        if (used)
-            features.emplace_back(name);
-    return features;
 }
 
 } // namespace meshplan

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "model/estimate/hardware.h"
+#include "model/estimate/unmeasured.h"
 #include "model/layout/ranks.h"
 
 namespace meshplan {
@@ -80,10 +81,5 @@ struct Throughput {
 };
 
 Throughput throughput(const Plan& plan, const Site& site, double stepSeconds);
-
-/// What the plan uses that no measurement behind the estimates covers.
-Strings unmeasuredFeatures(const Plan& plan);
-/// Whether that is so for its memory, which widens the range.
-bool hasUnmeasuredMemory(const Plan& plan);
 
 } // namespace meshplan

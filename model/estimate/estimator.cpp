@@ -7,7 +7,7 @@ namespace {
 
 /// Bytes for each quantized weight. The backward pass needs it transposed, which only Blackwell's per-tensor FP8 can
 /// do on the fly.
-double quantizedWeightBytes(const Plan& plan, const Shard& shard) {
+double quantizedWeightBytes(const Resolved& plan, const Shard& shard) {
     const bool perTensor = plan.precision == Precision::Fp8Delayed || plan.precision == Precision::Fp8Current;
     const bool transposed =
         !perTensor || (plan.gpu->capability < 10 && !shard.frozen && (!plan.fsdp || plan.fsdpKeepTranspose));
@@ -16,23 +16,23 @@ double quantizedWeightBytes(const Plan& plan, const Shard& shard) {
 
 } // namespace
 
-Estimator::Estimator(const Plan& plan, const Site& site, const Constants& constants)
+Estimator::Estimator(const Resolved& plan, const Site& site, const Constants& constants)
     : m_site(site), m_hardware(plan, site, constants),
       m_loraTargets(plan.task == Task::Lora ? plan.loraTargets() : Strings()) {}
 
-void Estimator::prepare(const Plan& plan) {
+void Estimator::prepare(const Resolved& plan) {
     const Shard& shard = m_shard.emplace(plan, m_site, m_loraTargets);
     m_memory = blockMemory(plan, shard, m_hardware);
     m_time = blockTime(plan, shard, m_hardware);
     m_memoryError = hasUnmeasuredMemory(plan) ? m_hardware.unmeasuredMemoryError : m_hardware.memoryError;
 }
 
-PerBlock Estimator::recomputed(const Plan& plan, const Chunk& chunk) {
+PerBlock Estimator::recomputed(const Resolved& plan, const Chunk& chunk) {
     return plan.model->blocks(chunk.first,
                               plan.canRecomputeLayers() ? std::min(plan.recomputeLayers, chunk.layers) : 0);
 }
 
-Estimator::State Estimator::stateOf(const Plan& plan, const PerBlock& held) const {
+Estimator::State Estimator::stateOf(const Resolved& plan, const PerBlock& held) const {
     const Shard& shard = *m_shard;
     const double dense = held.dot(shard.parameters.dense);
     const double expert = held[Moe] * shard.parameters.expert[Moe];
@@ -41,29 +41,27 @@ Estimator::State Estimator::stateOf(const Plan& plan, const PerBlock& held) cons
     const double trainedExpert = held[Moe] * shard.trainedExpert[Moe];
     const double denseShare = plan.tp * plan.pp / double(plan.gpus());
     const double expertShare = double(plan.expertParallel()) / plan.gpus();
-    const bool sharded = plan.shardsOptimizer();
+    const bool sharded = plan.optimizer.isSharded;
 
     State state;
     state.parameters = dense + expert;
     state.ownedExperts = trainedExpert * (sharded ? expertShare : 1);
     state.ownedParameters = state.ownedExperts + trainedDense * (sharded ? denseShare : 1);
     const double copies = plan.precision == Precision::Bf16 ? 0 : quantizedWeightBytes(plan, shard);
-    const double extra = copies - (plan.quantizedWeights() ? 2 : 0);
+    const double extra = copies - (plan.weights.areQuantized ? 2 : 0);
     const double denseWeights = 2 * dense + extra * matrices + (shard.frozen ? 2 * trainedDense : 0);
     const double expertWeights = (2 + extra) * expert;
-    const double gradientBytes = plan.gradReduceInFp32 ? 4 : 2;
+    const double gradientBytes = plan.optimizer.gradientBytes;
     state.weights = plan.fsdp ? denseWeights * denseShare + expertWeights * expertShare : denseWeights + expertWeights;
     if (plan.fsdp && plan.fsdpKeepTranspose && plan.isFp8() && plan.gpu->capability < 10)
         state.weights += matrices + expert;
     state.gradients = gradientBytes * (plan.fsdp ? state.ownedParameters : trainedDense + trainedExpert);
-    // The precision-aware optimizer stores only the 16 bits that a BF16 weight lacks.
-    const double master = plan.usesPrecisionAwareAdam() && !plan.quantizedWeights() ? 2 : 4;
-    state.optimizer = state.ownedParameters * (master + (plan.recipe().muon || plan.keepsMomentsInBf16() ? 4 : 8));
+    state.optimizer = state.ownedParameters * (plan.optimizer.masterWeightBytes + plan.optimizer.momentBytes);
     return state;
 }
 
 /// Everything about a stage that does not depend on its place in the schedule.
-void Estimator::countStage(const Plan& plan, const Split& split, int rank, StageEstimate& stage) {
+void Estimator::countStage(const Resolved& plan, const Split& split, int rank, StageEstimate& stage) {
     using enum MemoryPart;
     const StageContents& contents = split.stage(rank);
     const Shard& shard = *m_shard;
@@ -72,13 +70,13 @@ void Estimator::countStage(const Plan& plan, const Split& split, int rank, Stage
     stage.bytes[size_t(Weights)] = state.weights;
     stage.bytes[size_t(Gradients)] = state.gradients;
     stage.bytes[size_t(Optimizer)] = state.optimizer;
-    const bool copiesGradients = !plan.gradReduceInFp32 && !plan.usesPrecisionAwareAdam() && !plan.fsdp;
+    const bool copiesGradients = !plan.gradReduceInFp32 && !plan.optimizer.isPrecisionAware && !plan.fsdp;
     m_optimizerWorkBytes = copiesGradients ? 4 * state.ownedParameters : 0;
-    if (plan.keepsMomentsInBf16()) // Adam widens them to FP32 for its step: the dense ones, then the experts'
+    if (plan.optimizer.hasBf16Moments) // Adam widens them to FP32 for its step: the dense ones, then the experts'
         m_optimizerWorkBytes = 8 * std::max(state.ownedExperts, state.ownedParameters - state.ownedExperts);
     // Megatron records its graphs before Adam's moments exist, and PyTorch does not count a replay as allocated.
     const bool recordsEarly =
-        plan.recordsGraphs() && plan.graphImpl() == GraphImpl::Local && !plan.keepsMomentsInBf16();
+        plan.graphs.areOn() && plan.graphs.impl == GraphImpl::Local && !plan.optimizer.hasBf16Moments;
     m_uncountedBytes = recordsEarly ? 8 * state.ownedParameters : 0;
 
     stage.forwardSeconds = contents.run.dot(m_time.forward);
@@ -122,11 +120,11 @@ void Estimator::countStage(const Plan& plan, const Split& split, int rank, Stage
             2 * (largestUnit + shard.parameters.dense[Attention]) +
             (contents.held[Embedding] + contents.held[OutputMatrix]) * shard.parameters.dense[Embedding];
         stage.bytes[size_t(Weights)] += 2 * gathered;
-        stage.bytes[size_t(Gradients)] += shard.frozen ? 0 : (plan.gradReduceInFp32 ? 4 : 2) * gathered;
+        stage.bytes[size_t(Gradients)] += shard.frozen ? 0 : plan.optimizer.gradientBytes * gathered;
     }
 }
 
-void Estimator::addActivations(const Plan& plan, const Split& split, int rank, StageEstimate& stage) const {
+void Estimator::addActivations(const Resolved& plan, const Split& split, int rank, StageEstimate& stage) const {
     using enum MemoryPart;
     const int microbatches = plan.microbatches();
     const bool last = rank == plan.pp - 1;
@@ -137,7 +135,7 @@ void Estimator::addActivations(const Plan& plan, const Split& split, int rank, S
         m_chunkBytes.size() == 1 ? schedule.peakInFlight() * m_chunkBytes[0] : schedule.peak(m_chunkBytes);
     const double logits = split.stage(rank).run[Logits] * m_memory.kept[Logits];
     const double deferred =
-        last && plan.pp > 1 ? std::min(plan.wgradDeferralLimit, microbatches - 1) * m_memory.deferredOutput : 0;
+        last ? std::min(plan.deferredOutputGradients(), microbatches - 1) * m_memory.deferredOutput : 0;
     // Each chunk in flight also holds the tensor that it received.
     const double received =
         plan.pp > 1 ? std::min(schedule.peakInFlight(), plan.vp > 1 ? plan.pp : 1) * m_memory.layerInput : 0;
@@ -162,17 +160,17 @@ void Estimator::addActivations(const Plan& plan, const Split& split, int rank, S
     stage.allocatedBytes = stage.staticBytes + activations + loss + work;
 }
 
-double Estimator::runtimeBytes(const Plan& plan) const {
+double Estimator::runtimeBytes(const Resolved& plan) const {
     const bool routed = plan.architecture().experts > 0;
     const int communicators =
         int(plan.tp > 1) + int(plan.cp > 1) + int(plan.pp > 1) + int(plan.gpus() > plan.tp * plan.pp) +
         (routed ? int(plan.ep > 1) + int(plan.etp() > 1) + int(plan.ep > 1 && plan.gpus() > plan.expertParallel()) : 0);
     constexpr double overlapBuffers = 12; // Transformer Engine's userbuffers, each for the whole residual stream
     return m_hardware.contextBytes + communicators * m_hardware.communicatorBytes +
-           (plan.overlapsTp() ? overlapBuffers * m_shard->tokens * m_shard->hidden * (plan.isFp8() ? 1.5 : 2) : 0);
+           (plan.overlap.tensor ? overlapBuffers * m_shard->tokens * m_shard->hidden * (plan.isFp8() ? 1.5 : 2) : 0);
 }
 
-void Estimator::countMemory(const Plan& plan, const Split& split, bool untilOverflow) {
+void Estimator::countMemory(const Resolved& plan, const Split& split, bool untilOverflow) {
     using enum MemoryPart;
     Estimate& result = m_estimate;
     result.stages.resize(plan.pp);
@@ -213,13 +211,13 @@ void Estimator::countMemory(const Plan& plan, const Split& split, bool untilOver
         result.fit = fullest.highBytes > result.capacityBytes ? Fit::Tight : Fit::Yes;
 }
 
-const Estimate& Estimator::finish(const Plan& plan, const Split& split) {
+const Estimate& Estimator::finish(const Resolved& plan, const Split& split) {
     countMemory(plan, split, false);
     timeStep(plan, split);
     return m_estimate;
 }
 
-const Estimate* Estimator::finishIfFitting(const Plan& plan, const Split& split) {
+const Estimate* Estimator::finishIfFitting(const Resolved& plan, const Split& split) {
     countMemory(plan, split, true);
     if (m_estimate.fit == Fit::No)
         return nullptr;
@@ -227,7 +225,7 @@ const Estimate* Estimator::finishIfFitting(const Plan& plan, const Split& split)
     return &m_estimate;
 }
 
-bool Estimator::overflowsAtRest(const Plan& plan) const {
+bool Estimator::overflowsAtRest(const Resolved& plan) const {
     const State state = stateOf(plan, plan.model->decoderBlocks());
     return (state.weights + state.gradients + state.optimizer) / plan.pp > m_hardware.capacityBytes;
 }

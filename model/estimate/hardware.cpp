@@ -8,7 +8,7 @@ namespace meshplan {
 namespace {
 
 /// Years from the first release with measurements of both kinds of model, within the measured range.
-double releaseAge(const Plan& plan) {
+double releaseAge(const Resolved& plan) {
     const Strings parts = words(plan.release(), ".");
     const double year = toNumber<int>(parts.at(0)).value_or(0) + toNumber<int>(parts.at(1)).value_or(0) / 12.0;
     return std::clamp(year, 24.5, 26 + 8 / 12.0) - 26;
@@ -28,7 +28,7 @@ const Constants& builtInConstants() {
 }
 
 // NOLINTBEGIN(cppcoreguidelines-prefer-member-initializer): the values build on each other
-Hardware::Hardware(const Plan& plan, const Site& site, const Constants& constants) {
+Hardware::Hardware(const Resolved& plan, const Site& site, const Constants& constants) {
     const auto c = [&](std::string_view name) { return constants.at(std::string(name)); };
     const Gpu& gpu = *plan.gpu;
     const bool quantized = plan.precision != Precision::Bf16;
@@ -66,8 +66,6 @@ Hardware::Hardware(const Plan& plan, const Site& site, const Constants& constant
     adapterPasses = c("adapter_traffic");
     biasBytes = c("expert_bias_traffic");
     const Architecture& a = plan.architecture();
-    graphsIteration = plan.graphsWholeIteration() &&
-                      (a.experts == 0 || plan.routing == Routing::TokenDrop || plan.release() >= "26.06");
     rampRows = c("attention_ramp_keys");
     tailRows = c("attention_tail_rows");
     attentionBackward = c("attention_backward");
@@ -89,9 +87,9 @@ Hardware::Hardware(const Plan& plan, const Site& site, const Constants& constant
     networkAllToAllEfficiency = c("all_to_all.network");
     fusedDispatchEfficiency = c("fused_dispatch.nvlink");
     networkDispatchEfficiency = c("fused_dispatch.network");
-    tpExposed = plan.tpCommOverlap ? c("exposed.tp") : 1;
+    tpExposed = plan.overlap.tensor ? c("exposed.tp") : 1;
     ringOverhead = c("ring_overhead");
-    dispatchExposed = plan.a2aOverlap ? c("exposed.dispatch") : 1;
+    dispatchExposed = plan.overlap.dispatch ? c("exposed.dispatch") : 1;
     sendExposed = c("exposed.send");
     interleavedSendExposed = c("exposed.interleaved_send");
     dpExposed = c("exposed.dp");
@@ -107,10 +105,10 @@ Hardware::Hardware(const Plan& plan, const Site& site, const Constants& constant
     graphBytes = c("graph_buffers");
     contextBytes = c("context_gib") * gib;
     communicatorBytes = c("communicator_gib") * gib;
-    slack = c(plan.expandableSegments() ? "slack.expandable" : "slack.plain") +
-            (plan.recordsGraphs() ? c("slack.graphs") : 0) + (natural ? c("slack.dropless") : 0);
+    slack = c(plan.expandableSegments ? "slack.expandable" : "slack.plain") +
+            (plan.graphs.areOn() ? c("slack.graphs") : 0) + (natural ? c("slack.dropless") : 0);
     slackBytes = c("slack_gib") * gib;
-    graphPoolBytes = plan.recordsGraphs() ? c("graph_pools_gib") * gib : 0;
+    graphPoolBytes = plan.graphs.areOn() ? c("graph_pools_gib") * gib : 0;
     memoryError = c(natural ? "error.memory_dropless" : "error.memory");
     unmeasuredMemoryError = c("error.memory_unmeasured");
     timeError = c(a.experts > 0 || a.hybrid ? "error.time_moe" : "error.time_dense");

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "model/plan/resolved.h"
 #include "model/site/site.h"
 
 namespace meshplan {
@@ -12,7 +13,7 @@ const Constants& builtInConstants();
 /// What one GPU really achieves with a plan's precision, software release and site. Rates are per second. Nothing here
 /// depends on the layout, so a search builds it once.
 struct Hardware {
-    Hardware(const Plan& plan, const Site& site, const Constants& constants);
+    Hardware(const Resolved& plan, const Site& site, const Constants& constants);
 
     double capacityBytes;
 
@@ -33,7 +34,6 @@ struct Hardware {
     double attentionBackward;
     double adapterPasses;
     double biasBytes;
-    bool graphsIteration; ///< the release can record the whole step of this model
 
     double launchSeconds;
     double moeLaunchSeconds;

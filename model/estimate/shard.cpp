@@ -16,7 +16,7 @@ double bytesPerValue(Precision precision) {
 } // namespace
 
 // NOLINTBEGIN(cppcoreguidelines-prefer-member-initializer): the values build on each other
-Shard::Shard(const Plan& plan, const Site& site, const ModuleSet& loraTargets) : adapted(loraTargets) {
+Shard::Shard(const Resolved& plan, const Site& site, const ModuleSet& loraTargets) : adapted(loraTargets) {
     const Architecture& a = plan.architecture();
     tp = plan.tp;
     tokens = 1.0 * plan.seqLen() * plan.microBatch / plan.cp;
@@ -56,7 +56,7 @@ Shard::Shard(const Plan& plan, const Site& site, const ModuleSet& loraTargets) :
 }
 // NOLINTEND(cppcoreguidelines-prefer-member-initializer)
 
-void Shard::countAdapters(const Plan& plan) {
+void Shard::countAdapters(const Resolved& plan) {
     using enum Module;
     const Architecture& a = plan.architecture();
     const auto adapter = [&](Module linear, double widths) {

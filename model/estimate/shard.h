@@ -7,7 +7,7 @@ namespace meshplan {
 
 /// One GPU's slice of one microbatch: the sizes that the memory and time of a block are written in.
 struct Shard {
-    Shard(const Plan& plan, const Site& site, const ModuleSet& loraTargets);
+    Shard(const Resolved& plan, const Site& site, const ModuleSet& loraTargets);
 
     double tp;
     double tokens;    ///< seq_len x micro_batch / cp
@@ -40,7 +40,7 @@ struct Shard {
     [[nodiscard]] bool learns(Module linear) const { return !frozen || adapted.has(linear); }
 
 private:
-    void countAdapters(const Plan& plan);
+    void countAdapters(const Resolved& plan);
 };
 
 } // namespace meshplan

@@ -1,6 +1,7 @@
 // The Estimator's second half: from the stages' times to the time of a step.
 #include "model/estimate/estimator.h"
 #include "model/estimate/links.h"
+#include "model/layout/schedule.h"
 
 #include <cmath>
 #include <numeric>
@@ -15,7 +16,7 @@ struct Traffic {
 };
 
 /// One exchange of `bytes` for each parameter that a stage trains.
-Traffic replicaTraffic(const Plan& plan, const Shard& shard, const Hardware& hardware, const PerBlock& held,
+Traffic replicaTraffic(const Resolved& plan, const Shard& shard, const Hardware& hardware, const PerBlock& held,
                        double bytes) {
     const Axis dp = axisOf(plan, Group::Dp);
     const Axis withContext{dp.size * plan.cp, plan.tpPpDpMapping && plan.pp > 1 ? dp.stride : plan.tp};
@@ -30,13 +31,13 @@ Traffic replicaTraffic(const Plan& plan, const Shard& shard, const Hardware& har
     return traffic;
 }
 
-double stragglers(const Plan& plan, const Hardware& hardware) {
+double stragglers(const Resolved& plan, const Hardware& hardware) {
     return hardware.stragglerShare * std::max(0.0, std::log2(plan.gpus() / 8.0));
 }
 
 } // namespace
 
-void Estimator::timeStep(const Plan& plan, const Split& split) {
+void Estimator::timeStep(const Resolved& plan, const Split& split) {
     using enum TimePart;
     const Hardware& hw = m_hardware;
     const Shard& shard = *m_shard;
@@ -70,16 +71,16 @@ void Estimator::timeStep(const Plan& plan, const Split& split) {
     seconds(Bubble) = (allStages - busy) / plan.vp + (plan.pp - 1) * send;
     sent(Group::Pp) = plan.pp > 1 ? 2 * microbatches * plan.vp * handOver : 0;
 
-    const double gradientBytes = plan.gradReduceInFp32 ? 4 : 2;
-    const double weightBytes = plan.quantizedWeights() && plan.precision != Precision::Fp8Mx ? shard.valueBytes : 2;
-    const bool sharded = plan.shardsOptimizer();
+    const double gradientBytes = plan.optimizer.gradientBytes;
+    const double weightBytes = plan.weights.areQuantized && plan.precision != Precision::Fp8Mx ? shard.valueBytes : 2;
+    const bool sharded = plan.optimizer.isSharded;
     const double gatheredBytes = sharded ? weightBytes : gradientBytes;
     const double bytes = gradientBytes + (plan.fsdp ? 2 * weightBytes : gatheredBytes);
     const Traffic traffic = replicaTraffic(plan, shard, hw, split.stage(0).held, bytes);
     const double rounds = plan.fsdp ? microbatches : 1; // FSDP gathers and reduces for every microbatch
     // Gradients are final only in the last microbatches, so only those can hide them: one, or a group of pp.
     const double cover =
-        plan.overlapGradReduce || plan.fsdp ? busy * (plan.vp > 1 ? plan.pp * (1 - 1.0 / plan.vp) : 1) : 0;
+        plan.overlap.gradients || plan.fsdp ? busy * (plan.vp > 1 ? plan.pp * (1 - 1.0 / plan.vp) : 1) : 0;
     const double hidden = std::min(cover, traffic.seconds) * (1 - (plan.fsdp ? hw.fsdpExposed : hw.dpExposed));
     seconds(Dp) = rounds * (traffic.seconds - hidden);
     sent(Group::Dp) = rounds * traffic.denseBytes;
@@ -96,16 +97,16 @@ void Estimator::timeStep(const Plan& plan, const Split& split) {
     result.timeError = hw.timeError;
 }
 
-double Estimator::mostTokensPerGpuSecond(const Plan& plan) const {
+double Estimator::mostTokensPerGpuSecond(const Resolved& plan) const {
     const int mtp = plan.mtpLayers();
     const double wholeModel = plan.model->decoderBlocks().dot(m_time.total) +
                               mtp * plan.model->mtpBlocks().dot(m_time.total) + (1 + mtp) * m_time.total[Logits];
-    const double bubble = (plan.pp - 1.0) / plan.vp / plan.microbatches();
+    const double bubble = bubbleOverWork(plan);
     return m_shard->tokens / m_shard->tp /
            (wholeModel * (1 + bubble + stragglers(plan, m_hardware)) * m_hardware.timeFactor);
 }
 
-double Estimator::mostTokensPerGpuSecond(const Plan& plan, const Split& split) {
+double Estimator::mostTokensPerGpuSecond(const Resolved& plan, const Split& split) {
     m_estimate.stages.resize(plan.pp);
     for (int rank = 0; rank < plan.pp; ++rank)
         m_estimate.stages[rank].busySeconds = split.stage(rank).run.dot(m_time.total);
@@ -113,7 +114,7 @@ double Estimator::mostTokensPerGpuSecond(const Plan& plan, const Split& split) {
     return m_estimate.tokensPerGpuSecond;
 }
 
-std::pair<double, double> Estimator::chunkSeconds(const Plan& plan, const Chunk& chunk) const {
+ChunkSeconds Estimator::chunkSeconds(const Resolved& plan, const Chunk& chunk) const {
     const double forward = chunk.run.dot(m_time.forward);
     const double backward = chunk.run.dot(m_time.total) - forward + recomputed(plan, chunk).dot(m_time.forward);
     return {forward * m_hardware.timeFactor, backward * m_hardware.timeFactor};

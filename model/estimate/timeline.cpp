@@ -4,48 +4,80 @@
 
 namespace meshplan {
 
+namespace {
+
+/// Runs each rank's passes in their order, each as soon as its rank is free and its microbatch has arrived.
+class Playback {
+public:
+    Playback(const Resolved& plan, std::vector<ChunkSeconds> durations, int microbatches)
+        : m_plan(plan), m_durations(std::move(durations)), m_passesDone(microbatches), m_readyAt(microbatches),
+          m_timeline{.stages = std::vector<std::vector<Timeline::Span>>(plan.pp), .microbatches = microbatches} {}
+
+    Timeline play() {
+        bool hasMoved = true;
+        while (hasMoved) {
+            hasMoved = false;
+            for (int rank = 0; rank < m_plan.pp; ++rank)
+                hasMoved = advance(rank) || hasMoved;
+            for (int rank = m_plan.pp - 1; rank >= 0; --rank)
+                hasMoved = advance(rank) || hasMoved;
+        }
+        const bool hasHung = std::ranges::min(m_passesDone) < passesOfOneMicrobatch();
+        return hasHung ? Timeline() : m_timeline;
+    }
+
+private:
+    /// It goes forward through every chunk, then back.
+    [[nodiscard]] size_t passesOfOneMicrobatch() const { return 2 * m_durations.size(); }
+
+    /// Returns whether the rank could run any pass.
+    bool advance(int rank) {
+        const Schedule schedule(m_plan, rank, m_timeline.microbatches);
+        std::vector<Timeline::Span>& spans = m_timeline.stages[rank];
+        const size_t spansBefore = spans.size();
+        while (std::ssize(spans) < 2 * schedule.forwards()) {
+            const Pass pass = schedule.pass(std::ssize(spans));
+            const size_t chunk = size_t(pass.chunk) * m_plan.pp + rank;
+            const size_t passesBefore = pass.forward ? chunk : passesOfOneMicrobatch() - 1 - chunk;
+            if (m_passesDone[pass.microbatch] != passesBefore)
+                break;
+            const double start = std::max(m_readyAt[pass.microbatch], spans.empty() ? 0 : spans.back().end);
+            const double end = start + (pass.forward ? m_durations[chunk].forward : m_durations[chunk].backward);
+            spans.push_back({pass, start, end});
+            m_readyAt[pass.microbatch] = end;
+            m_timeline.seconds = std::max(m_timeline.seconds, end);
+            ++m_passesDone[pass.microbatch];
+        }
+        return spans.size() > spansBefore;
+    }
+
+    const Resolved& m_plan;
+    std::vector<ChunkSeconds> m_durations;
+    std::vector<size_t> m_passesDone; ///< these two are by microbatch
+    std::vector<double> m_readyAt;
+    Timeline m_timeline;
+};
+
+} // namespace
+
 Timeline playSchedule(const Plan& plan, const Site& site, int mostPasses) {
     Split split;
     if (!hasRankGrid(plan) || !split.assign(plan))
         return {};
-    Estimator estimator(plan, site);
-    estimator.prepare(plan);
-    const int chunks = plan.pp * plan.vp;
-    std::vector<std::pair<double, double>> durations;
-    for (const Chunk& chunk : split.chunks())
-        durations.push_back(estimator.chunkSeconds(plan, chunk));
-
-    Timeline timeline;
-    timeline.microbatches = std::min(plan.microbatches(), std::max(1, mostPasses / (2 * chunks) / plan.pp) * plan.pp);
-    const size_t steps = 2 * size_t(chunks); // one microbatch goes forward through every chunk, then back
-    if (steps * timeline.microbatches > 40 * size_t(mostPasses))
+    const int passesEach = 2 * plan.pp * plan.vp;
+    const int rounds = std::max(1, mostPasses / passesEach / plan.pp);
+    const int microbatches = std::min(plan.microbatches(), rounds * plan.pp);
+    constexpr long long mostExcess = 40; // even one round of a deep pipeline may be too much to draw
+    if (1LL * passesEach * microbatches > mostExcess * mostPasses)
         return {};
-    timeline.stages.resize(plan.pp);
-    std::vector<size_t> nextStep(timeline.microbatches);
-    std::vector<double> readyAt(timeline.microbatches);
-    size_t left = steps * timeline.microbatches;
-    for (bool progress = true; progress;) {
-        progress = false;
-        for (int turn = 0; turn < 2 * plan.pp; ++turn) { // down the pipeline, then up
-            const int rank = turn < plan.pp ? turn : 2 * plan.pp - 1 - turn;
-            const Schedule schedule(plan, rank, timeline.microbatches);
-            auto& spans = timeline.stages[rank];
-            while (std::ssize(spans) < 2 * schedule.forwards()) {
-                const Pass pass = schedule.pass(std::ssize(spans));
-                const size_t position = size_t(pass.chunk) * plan.pp + rank;
-                if (nextStep[pass.microbatch] != (pass.forward ? position : steps - 1 - position))
-                    break;
-                const double start = std::max(readyAt[pass.microbatch], spans.empty() ? 0 : spans.back().end);
-                spans.push_back(
-                    {pass, start, start + (pass.forward ? durations[position].first : durations[position].second)});
-                timeline.seconds = std::max(timeline.seconds, readyAt[pass.microbatch] = spans.back().end);
-                ++nextStep[pass.microbatch];
-                --left;
-                progress = true;
-            }
-        }
-    }
-    return left == 0 ? timeline : Timeline{};
+
+    const Resolved resolved = resolve(plan);
+    Estimator estimator(resolved, site);
+    estimator.prepare(resolved);
+    std::vector<ChunkSeconds> durations;
+    for (const Chunk& chunk : split.chunks())
+        durations.push_back(estimator.chunkSeconds(resolved, chunk));
+    return Playback(resolved, std::move(durations), microbatches).play();
 }
 
 } // namespace meshplan

@@ -1,7 +1,5 @@
-// An architecture of the user's own, written over the model of a borrowed recipe.
-#include "model/job/architecture.h"
 
-#include "model/job/megatron.h"
+#include "model/job/architecture.h"
 
 #include <fmt/format.h>
 
@@ -27,9 +25,9 @@ bool fusesActivation(const Architecture& a) {
 /// Assigns an architecture's values to the attributes of the same names in the library's configuration.
 class ArchitectureWriter {
 public:
-    ArchitectureWriter(PythonScript& py, std::string config, const Plan& plan)
+    ArchitectureWriter(PythonScript& py, ModelConfig config, const Resolved& plan)
         : m_py(py), m_config(std::move(config)), m_architecture(withFamilyValues(plan.architecture())),
-          m_bridge(plan.target == Target::Bridge), m_hasBase(!plan.model->base().empty()) {}
+          m_hasBase(!plan.model->base().empty()) {}
 
     void layers() {
         const Architecture& a = m_architecture;
@@ -41,7 +39,7 @@ public:
             set("init_method_std", a.initStd.value_or(0.02));
         m_py.useModule("torch");
         if (a.family != "gpt_oss" || a.activation != Activation::QuickGelu) { // its recipe has the fused form
-            m_py.line(fmt::format("{}.activation_func = {}", m_config, activationCode(m_py, a.activation)));
+            m_py.line(fmt::format("{}.activation_func = {}", m_config.name, activationCode(m_py, a.activation)));
             set("bias_activation_fusion", fusesActivation(a));
         }
     }
@@ -62,7 +60,7 @@ public:
             for (const std::string key : {"mscale", "mscale_all_dim"})
                 set("yarn_" + key, usualGain ? Json() : valueOf(key));
             copy({"yarn_correction_range_round_to_int"});
-        } else if (!a.hybrid && (m_bridge || a.family == "llama4")) {
+        } else if (!a.hybrid && (m_config.hasRopeScaling || a.family == "llama4")) {
             set("rope_scaling", a.ropeScaling > 0);
             if (a.ropeScaling > 0)
                 copy({"rope_scaling_factor"});
@@ -78,11 +76,11 @@ public:
         if (a.window.empty())
             set("window_size", nullptr);
         else
-            m_py.line(fmt::format("{}.window_size = ({}, {})", m_config, a.window.front(),
+            m_py.line(fmt::format("{}.window_size = ({}, {})", m_config.name, a.window.front(),
                                   a.window.size() > 1 ? a.window[1] : 0));
         if (a.family == "llama4")
             copy({"attention_chunk_size", "nope_layer_interval", "qk_l2_norm"});
-        if (m_bridge) {
+        if (m_config.hasVariants) {
             copy({"softmax_type", "qk_l2_norm"});
             copyOrNone({"window_attn_skip_freq"});
         }
@@ -92,7 +90,7 @@ public:
         if (!m_architecture.hybrid)
             return;
         copy({"mamba_state_dim", "mamba_head_dim", "mamba_num_groups", "mamba_num_heads"});
-        if (!m_bridge)
+        if (m_config.hasPattern)
             copy({"hybrid_override_pattern"});
         if (m_architecture.mtpLayers == 0)
             return;
@@ -117,22 +115,22 @@ public:
         balancing();
         if (a.routerPrecision)
             copy({"moe_router_dtype"});
-        if (m_bridge) {
+        if (m_config.hasVariants) {
             copyOrNone({"moe_latent_size"});
             set("moe_shared_expert_gate", a.hasSharedGate());
         }
         // The default specification gives every layer the same kind.
         if (!a.hybrid && a.family != "llama4" && a.family != "gpt_oss")
-            m_py.call(
-                m_config + ".transformer_layer_spec = ", m_bridge ? m_py.use("functools", "partial") : "run.Partial",
-                {{"", m_py.use("megatron.core.models.gpt.gpt_layer_specs", "get_gpt_decoder_block_spec")},
-                 {"use_transformer_engine", "True"}});
+            m_py.call(m_config.name + ".transformer_layer_spec = ",
+                      m_config.isDeferred ? "run.Partial" : m_py.use("functools", "partial"),
+                      {{"", m_py.use("megatron.core.models.gpt.gpt_layer_specs", "get_gpt_decoder_block_spec")},
+                       {"use_transformer_engine", "True"}});
     }
 
 private:
     [[nodiscard]] Json valueOf(std::string_view key) const { return architectureTable().get(m_architecture, key); }
 
-    void set(std::string_view name, const Json& value) { m_py.set(fmt::format("{}.{}", m_config, name), value); }
+    void set(std::string_view name, const Json& value) { m_py.set(fmt::format("{}.{}", m_config.name, name), value); }
 
     void copy(std::initializer_list<const char*> keys) {
         for (const char* key : keys)
@@ -145,15 +143,15 @@ private:
     }
 
     PythonScript& m_py;
-    std::string m_config;
+    ModelConfig m_config;
     Architecture m_architecture;
-    bool m_bridge;
+
     bool m_hasBase;
 };
 
 } // namespace
 
-void writeArchitecture(PythonScript& py, const std::string& config, const Plan& plan) {
+void writeArchitecture(PythonScript& py, const ModelConfig& config, const Resolved& plan) {
     py.section("Architecture");
     ArchitectureWriter writer(py, config, plan);
     writer.layers();
@@ -163,9 +161,9 @@ void writeArchitecture(PythonScript& py, const std::string& config, const Plan& 
     writer.experts();
 }
 
-void writeOwnRecipeBalancing(PythonScript& py, const std::string& config, const Plan& plan) {
+void writeOwnRecipeBalancing(PythonScript& py, const std::string& config, const Resolved& plan) {
     if (!plan.recipe().borrowed && !plan.isBenchmark() && plan.architecture().experts > 0)
-        ArchitectureWriter(py, config, plan).balancing();
+        ArchitectureWriter(py, {.name = config}, plan).balancing();
 }
 
 } // namespace meshplan

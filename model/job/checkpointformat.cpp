@@ -10,30 +10,31 @@ constexpr double mostGatheredParameters = 1e9;
 
 } // namespace
 
-bool savesForAnyLayout(const Plan& plan) {
+bool savesForAnyLayout(const Resolved& plan) {
     if (plan.fsdp)
         return false;
-    if (plan.target == Target::Nemo2 || !plan.distributedOptimizer || plan.recipe().muon)
+    if (plan.can().reshardAnyOptimizerState || !plan.optimizer.isDistributed)
         return true;
-    if (plan.precisionAwareOptimizer) // the gather is in FP32, which does not keep its halves of master weights
+    if (plan.optimizer.isPrecisionAware) // the gather is in FP32, which does not keep its halves of master weights
         return false;
     return plan.task == Task::Lora || plan.model->parameters() / plan.tp / plan.pp <= mostGatheredParameters;
 }
 
-std::string describeOptimizerState(const Plan& plan) {
-    std::string sharding = plan.shardsOptimizer() ? "the distributed optimizer" : "no distributed optimizer";
+std::string describeOptimizerState(const Resolved& plan) {
+    std::string sharding = plan.optimizer.isSharded ? "the distributed optimizer" : "no distributed optimizer";
     if (plan.fsdp)
         sharding = "FSDP";
-    if (!plan.usesPrecisionAwareAdam())
+    if (!plan.optimizer.isPrecisionAware)
         return sharding;
-    return fmt::format("{}, precision-aware with {} moments", sharding, plan.keepsMomentsInBf16() ? "BF16" : "FP32");
+    return fmt::format("{}, precision-aware with {} moments", sharding,
+                       plan.optimizer.hasBf16Moments ? "BF16" : "FP32");
 }
 
-std::string describeSavedSizes(const Plan& plan) {
+std::string describeSavedSizes(const Resolved& plan) {
     return fmt::format("tp {}, pp {}, vp {}, ep {}, etp {}", plan.tp, plan.pp, plan.vp, plan.ep, plan.etp());
 }
 
-bool canLoadCheckpoints(const Plan& earlier, const Plan& next) {
+bool canLoadCheckpoints(const Resolved& earlier, const Resolved& next) {
     if (describeOptimizerState(earlier) != describeOptimizerState(next))
         return false;
     return savesForAnyLayout(earlier) || describeSavedSizes(earlier) == describeSavedSizes(next);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "model/plan/resolved.h"
 #include "model/site/site.h"
 
 namespace meshplan {
@@ -10,6 +11,6 @@ struct Variable {
 };
 
 /// What the job exports: the performance settings of NVIDIA's launchers, then the profile's own, which win.
-std::vector<Variable> jobEnvironment(const Plan& plan, const Site& site);
+std::vector<Variable> jobEnvironment(const Resolved& plan, const Site& site);
 
 } // namespace meshplan

@@ -5,15 +5,11 @@
 namespace meshplan {
 namespace {
 
-bool startsFromCheckpoint(const Plan& plan) {
-    return plan.importsWeights() || !plan.initialCheckpoint.empty();
-}
-
 std::string preparedCode(PythonScript& py, const std::string& name) {
     return fmt::format("{}({})", py.use("job", "prepared"), name);
 }
 
-void writeCheckOfStart(PythonScript& py, const Plan& plan) {
+void writeCheckOfStart(PythonScript& py, const Resolved& plan) {
     const Architecture& architecture = plan.architecture();
     std::string indent = "    ";
     // A run that has saved needs its start no more, unless it saves only adapters.
@@ -30,11 +26,7 @@ void writeCheckOfStart(PythonScript& py, const Plan& plan) {
 
 } // namespace
 
-bool preparesData(const Plan& plan) {
-    return plan.data() != "mock" && plan.architecture().visionLayers == 0;
-}
-
-Step importStep(const Plan& plan, const std::string& library, const std::string& convert) {
+Step importStep(const Resolved& plan, const std::string& library, const std::string& convert) {
     PythonScript py("Converts the Hugging Face weights, unless the cache has them already.");
     py.set("name", plan.architecture().hfId);
     py.line("\n\ndef convert(folder):\n" + convert);
@@ -43,7 +35,7 @@ Step importStep(const Plan& plan, const std::string& library, const std::string&
     return {"import", py.text()};
 }
 
-Step prepareStep(const Plan& plan, const std::string& root) {
+Step prepareStep(const Resolved& plan, const std::string& root) {
     const bool pretrain = plan.task == Task::Pretrain;
     PythonScript py(pretrain ? "Builds the sample index on one node, so that the whole allocation need not wait for it."
                              : "Packs and counts the examples on one node, at the length that training uses.");
@@ -68,10 +60,10 @@ std::string indexCode(PythonScript& py) {
     return preparedCode(py, py.use("job", "INDEX"));
 }
 
-void writeFolders(PythonScript& py, const Plan& plan) {
+void writeFolders(PythonScript& py, const Resolved& plan) {
     py.section(plan.isBenchmark() ? "A benchmark saves nothing"
                                   : "Checkpoints: resume from the last one, and save before the time limit");
-    if (plan.importsWeights())
+    if (plan.weights.areImported())
         py.line("start = " + preparedCode(py, R"("weights")"));
     else if (!plan.initialCheckpoint.empty())
         py.call("start = ", py.use("pathlib", "Path"), {{"", pythonLiteral(plan.initialCheckpoint)}});
@@ -85,11 +77,11 @@ void writeFolders(PythonScript& py, const Plan& plan) {
     py.call("", py.use("stopping", "survive_term"), {});
 }
 
-void writeStartChecks(PythonScript& py, const Plan& plan) {
+void writeStartChecks(PythonScript& py, const Resolved& plan) {
     PythonScript::Arguments inputs; // by role
-    if (plan.importsWeights())
+    if (plan.weights.areImported())
         inputs.emplace_back("weights", R"("weights")");
-    if (preparesData(plan))
+    if (plan.data.isPrepared)
         inputs.emplace_back("data", plan.task == Task::Pretrain ? py.use("job", "INDEX") : R"("examples")");
     if (!inputs.empty()) {
         PythonScript::Arguments names;
@@ -108,18 +100,18 @@ void writeStartChecks(PythonScript& py, const Plan& plan) {
         writeCheckOfStart(py, plan);
 }
 
-Strings supportFiles(const Plan& plan, const std::string& folder) {
+Strings supportFiles(const Resolved& plan, const std::string& folder) {
     Strings files{"job.py", "stopping.py", folder + "/callbacks.py"};
-    if (plan.importsWeights() || preparesData(plan))
+    if (plan.weights.areImported() || plan.data.isPrepared)
         files.insert(files.end(), {"cache.py", "inputs.py"});
-    if (preparesData(plan))
+    if (plan.data.isPrepared)
         files.push_back(folder + "/data.py");
-    if (startsFromCheckpoint(plan) || preparesData(plan))
+    if (plan.weights.areLoaded() || plan.data.isPrepared)
         files.insert(files.end(), {"start.py", folder + "/checkpoints.py"});
     return files;
 }
 
-std::string seedCode(PythonScript& py, const Plan& plan) {
+std::string seedCode(PythonScript& py, const Resolved& plan) {
     return fmt::format("{}({})", py.use("job", "seed"), plan.seeds.front());
 }
 

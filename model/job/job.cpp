@@ -10,14 +10,17 @@
 
 namespace meshplan {
 
-std::vector<JobFile> renderJob(const Plan& plan, const Site& site) {
+std::vector<JobFile> renderJob(const Plan& asked, const Site& site) {
+    const Resolved plan = resolve(asked);
     validate(site.profile);
     Split split;
-    if (plan.recipe().module.empty() || !hasRankGrid(plan) || !split.assign(plan))
+    if (!plan.recipe().exists() || !hasRankGrid(plan) || !split.assign(plan))
         throw InputError("there is no job until the plan's errors are mended");
+    if (!plan.hasKnownRelease())
+        throw InputError("meshplan writes no {} job for release {}", plan.target->id, plan.release());
     std::vector<JobFile> files{{"plan.yaml", planText(plan)}};
     const TargetFiles target =
-        plan.target == Target::Nemo2 ? nemo2Files(plan, split, site.profile) : bridgeFiles(plan, split, site.profile);
+        plan.target->id == "nemo2" ? nemo2Files(plan, split, site.profile) : bridgeFiles(plan, split, site.profile);
     const auto addStep = [&](const Step& step) {
         files.push_back({step.name + ".py", step.python});
         files.push_back({step.name + ".sbatch", sbatchScript(plan, site, step.name), true});
@@ -34,12 +37,13 @@ std::vector<JobFile> renderJob(const Plan& plan, const Site& site) {
     files.push_back({"task.sh", taskScript(plan, site.profile), true});
     for (const std::string& name : target.support)
         files.push_back({Path(name).filename().string(), std::string(resource("templates/" + name))});
+    files.push_back({"versions.json", toJsonText(plan.knownRelease().versions, 2) + "\n"});
     files.push_back(checksumsOf(files));
     return files;
 }
 
 std::string imageOf(const Plan& plan, const Profile& profile) {
-    std::string image = profile.image.empty() ? "nvcr.io/nvidia/nemo:" + plan.release() : profile.image;
+    std::string image = profile.image.empty() ? plan.knownRelease().image + ":" + plan.release() : profile.image;
     if (matches(image, R"(\A[/~.]|\.(sqsh|sif)\z)"))
         return image;
     if (profile.runtime == Runtime::Apptainer)

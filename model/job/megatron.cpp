@@ -1,5 +1,6 @@
 #include "model/job/megatron.h"
 
+#include "model/base/errors.h"
 #include "model/plan/fields.h"
 
 #include <fmt/format.h>
@@ -7,38 +8,38 @@
 namespace meshplan {
 namespace {
 
-long long roundedUp(long long number, long long unit) {
+long long dividedRoundingUp(long long number, long long unit) {
     return (number + unit - 1) / unit;
 }
 
 /// Fine-tuning sequences differ in their number of answer tokens. A mean for each microbatch would weigh them by how
 /// the batch is cut, so that the layout would change the training.
-bool weighsEachToken(const Plan& plan) {
+bool weighsEachToken(const Resolved& plan) {
     return plan.task != Task::Pretrain && (plan.cp > 1 || !plan.isBenchmark());
 }
 
 } // namespace
 
-Regimen::Regimen(const Plan& plan)
+LearningSchedule::LearningSchedule(const Resolved& plan)
     : horizon(plan.steps), learningRate(plan.learningRate), minLearningRate(plan.minLearningRate),
       warmupSteps(plan.warmupSteps), evalInterval(plan.evalInterval.value_or(plan.checkpointInterval)),
       evalBatches(plan.evalBatches.value_or(32)), targetLoss(plan.targetLoss) {
     if (plan.mlperf && !plan.isBenchmark()) {
         // The rules of MLPerf Training's Llama 3.1 405B benchmark, which are stated for a global batch of 1152.
         const long long batch = plan.globalBatch();
-        horizon = std::max<long long>(plan.steps, roundedUp(1'200'000LL * 1152, batch));
+        horizon = std::max<long long>(plan.steps, dividedRoundingUp(1'200'000LL * 1152, batch));
         learningRate = learningRate.value_or(std::round(8e-5 * double(batch) / 1152 * 1e8) / 1e8);
         minLearningRate = minLearningRate.value_or(8e-7);
-        warmupSteps = warmupSteps.value_or(roundedUp(8000LL * 1152, batch));
-        evalInterval = plan.evalInterval.value_or(roundedUp(46080, batch));
-        evalBatches = plan.evalBatches.value_or(roundedUp(5760, batch));
+        warmupSteps = warmupSteps.value_or(dividedRoundingUp(8000LL * 1152, batch));
+        evalInterval = plan.evalInterval.value_or(dividedRoundingUp(46080, batch));
+        evalBatches = plan.evalBatches.value_or(dividedRoundingUp(5760, batch));
         targetLoss = targetLoss.value_or(5.6);
     }
     evalInterval = plan.isBenchmark() ? horizon : std::min(evalInterval, horizon);
     evalBatches = plan.isBenchmark() ? 0 : evalBatches;
 }
 
-void writeSizes(PythonScript& py, const std::string& owner, const Plan& plan, const Split& split) {
+void writeSizes(PythonScript& py, const std::string& owner, const Resolved& plan, const Split& split) {
     const auto set = [&](const char* name, const Json& value) { py.set(owner + "." + name, value); };
     const auto optional = [](const std::optional<int>& value) { return value ? Json(*value) : Json(); };
     set("tensor_model_parallel_size", plan.tp);
@@ -56,13 +57,13 @@ void writeSizes(PythonScript& py, const std::string& owner, const Plan& plan, co
     set("account_for_loss_in_pipeline_split", splits && plan.lossInSplit);
     set("num_layers_in_first_pipeline_stage", splits ? optional(plan.firstStageLayers) : Json());
     set("num_layers_in_last_pipeline_stage", splits ? optional(plan.lastStageLayers) : Json());
-    set("pipeline_model_parallel_layout",
-        !splits || !plan.layout.isSet()
-            ? Json()
-            : Json(plan.layout.isAuto() ? split.text() : replaced(plan.layout.text(), " ", "")));
+    Json layout;
+    if (splits && plan.layout.isSet())
+        layout = plan.layout.isAuto() ? split.text() : replaced(plan.layout.text(), " ", "");
+    set("pipeline_model_parallel_layout", layout);
 }
 
-void writeModelOptions(PythonScript& py, const std::string& config, const Plan& plan) {
+void writeModelOptions(PythonScript& py, const std::string& config, const Resolved& plan) {
     const auto set = [&](const char* name, const Json& value) { py.set(config + "." + name, value); };
     const bool layers = plan.recomputeLayers > 0;
     const bool modules = !plan.recomputeModules.empty();
@@ -94,13 +95,14 @@ void writeModelOptions(PythonScript& py, const std::string& config, const Plan& 
         set("calculate_per_token_loss", true);
     if (plan.architecture().experts == 0)
         return;
-    const bool fused = plan.dispatcher == Dispatcher::DeepEp || plan.dispatcher == Dispatcher::HybridEp;
+    const bool fused = plan.hasFusedDispatcher();
     set("moe_token_dispatcher_type", fused ? Json("flex") : planTable().get(plan, "moe_dispatcher"));
-    if (plan.target == Target::Nemo2)
+    if (!plan.can().runHybridEp) // so there is no backend to choose
         set("moe_enable_deepep", fused);
     else if (fused)
         set("moe_flex_dispatcher_backend", planTable().get(plan, "moe_dispatcher"));
-    if (plan.dispatcher != Dispatcher::AllToAll || plan.a2aOverlap || plan.recomputeModules.has(Module::SharedExperts))
+    if (plan.dispatcher != Dispatcher::AllToAll || plan.overlap.dispatch ||
+        plan.recomputeModules.has(Module::SharedExperts))
         set("moe_shared_expert_overlap", false);
     set("moe_permute_fusion", plan.permuteFusion);
     set("moe_router_force_load_balancing", plan.routing == Routing::ForcedBalance);
@@ -109,29 +111,26 @@ void writeModelOptions(PythonScript& py, const std::string& config, const Plan& 
     set("moe_pad_expert_input_to_capacity", drops);
 }
 
-void writeOptimizer(PythonScript& py, const std::string& optimizer, const Plan& plan) {
-    const bool adam = !plan.recipe().muon;
-    py.set(optimizer + ".use_distributed_optimizer", adam && (plan.distributedOptimizer || plan.fsdp));
-    py.set(optimizer + ".use_precision_aware_optimizer", plan.usesPrecisionAwareAdam());
+void writeOptimizer(PythonScript& py, const std::string& optimizer, const Resolved& plan) {
+
+    py.set(optimizer + ".use_distributed_optimizer", plan.optimizer.isDistributed);
+    py.set(optimizer + ".use_precision_aware_optimizer", plan.optimizer.isPrecisionAware);
     py.line(fmt::format("{0}.exp_avg_dtype = {0}.exp_avg_sq_dtype = torch.{1}", optimizer,
-                        plan.keepsMomentsInBf16() ? "bfloat16" : "float32"));
-    if (!plan.usesPrecisionAwareAdam() || plan.gradReduceInFp32) // some recipes keep these in BF16
+                        plan.optimizer.hasBf16Moments ? "bfloat16" : "float32"));
+    if (!plan.optimizer.isPrecisionAware || plan.gradReduceInFp32) // some recipes keep these in BF16
         py.line(fmt::format("{0}.main_grads_dtype = {0}.main_params_dtype = torch.float32", optimizer));
 }
 
-void writeDataParallel(PythonScript& py, const std::string& ddp, const Plan& plan) {
+void writeDataParallel(PythonScript& py, const std::string& ddp, const Resolved& plan) {
     const auto set = [&](const char* name, const Json& value) { py.set(ddp + "." + name, value); };
-    const bool sharded = !plan.recipe().muon && (plan.distributedOptimizer || plan.fsdp);
-    set("use_distributed_optimizer", sharded);
+
+    set("use_distributed_optimizer", plan.optimizer.isDistributed);
     set("grad_reduce_in_fp32", plan.gradReduceInFp32);
-    set("overlap_grad_reduce", plan.overlapGradReduce);
-    // NeMo gathers MXFP8 weights through the gradient buffer, which cannot overlap.
-    set("overlap_param_gather",
-        plan.overlapGradReduce && sharded &&
-            !(plan.target == Target::Nemo2 && plan.precision == Precision::Fp8Mx && plan.quantizedWeights()));
-    set("check_for_nan_in_grad", !plan.isBenchmark() && !plan.graphsWholeIteration());
-    // To average, Megatron-Core 0.14's FSDP asks for a group of experts that it has not made.
-    if (weighsEachToken(plan) || (plan.fsdp && (plan.gradReduceInFp32 || plan.target == Target::Nemo2)))
+    set("overlap_grad_reduce", plan.overlap.gradients);
+    set("overlap_param_gather", plan.overlap.weightGather);
+    set("check_for_nan_in_grad", !plan.isBenchmark() && !plan.graphs.spanIteration());
+    const bool fsdpSums = plan.fsdp && (plan.gradReduceInFp32 || !plan.can().averageInFsdpCollective);
+    if (weighsEachToken(plan) || fsdpSums)
         set("average_in_collective", false);
     if (plan.userBuffers)
         set("nccl_ub", true);
@@ -142,13 +141,14 @@ void writeDataParallel(PythonScript& py, const std::string& ddp, const Plan& pla
     }
 }
 
-void writeOverrides(PythonScript& py, const std::string& root, const Plan& plan, const Profile& profile) {
+void writeOverrides(PythonScript& py, const std::string& root, Misspellings misspellings, const Resolved& plan,
+                    const Profile& profile) {
     if (!plan.overrides.empty())
         py.section("The plan's overrides");
     for (const auto& [attribute, value] : plan.overrides) {
         const std::string path = attribute.starts_with(root + ".") ? attribute : root + "." + attribute;
-        // Bridge's configs would take a misspelt name in silence; NeMo's refuse it themselves.
-        if (plan.target == Target::Bridge && !path.ends_with(']'))
+
+        if (misspellings == Misspellings::PassInSilence && !path.ends_with(']'))
             py.call("", py.use("job", "require"),
                     {{"", path.substr(0, path.rfind('.'))}, {"", pythonLiteral(path.substr(path.rfind('.') + 1))}});
         py.set(path, value);
@@ -159,29 +159,37 @@ void writeOverrides(PythonScript& py, const std::string& root, const Plan& plan,
         py.line(line);
 }
 
-PythonScript::Arguments overlapArguments(const Plan& plan) {
-    PythonScript::Arguments arguments{{"tp_comm_overlap", pythonLiteral(plan.overlapsTp())}};
-    if (plan.wgradDeferralLimit > 0 && plan.pp > 1)
+std::string precisionRecipe(const Resolved& plan) {
+    const Release& release = plan.knownRelease();
+    const std::string_view precision = precisionNames[size_t(plan.precision)];
+    const auto recipe = release.precisionRecipes.find(precision);
+    if (recipe == release.precisionRecipes.end())
+        throw InputError("{} has no recipe for {}", release.library, precision);
+    return recipe->second;
+}
+
+PythonScript::Arguments overlapArguments(const Resolved& plan) {
+    PythonScript::Arguments arguments{{"tp_comm_overlap", pythonLiteral(plan.overlap.tensor)}};
+    if (plan.deferredOutputGradients() > 0)
         arguments.insert(arguments.end(), {{"defer_embedding_wgrad_compute", "True"},
-                                           {"wgrad_deferral_limit", pythonLiteral(plan.wgradDeferralLimit)}});
-    const bool mx = plan.precision == Precision::Fp8Mx && plan.quantizedWeights();
-    const bool gathers = plan.overlapGradReduce && plan.distributedOptimizer && !plan.recipe().muon;
-    if (!plan.overlapGradReduce)
+                                           {"wgrad_deferral_limit", pythonLiteral(plan.deferredOutputGradients())}});
+    if (!plan.overlap.gradients)
         arguments.emplace_back("overlap_grad_reduce", "False");
-    if ((!gathers && !plan.fsdp) || (mx && plan.target == Target::Nemo2))
+    const bool fsdpGathersItself = plan.fsdp && !plan.overlap.gathersThroughGradientBuffer;
+    if (!plan.overlap.weightGather && !fsdpGathersItself)
         arguments.emplace_back("overlap_param_gather", "False");
     // Gathering during the optimizer's step breaks checkpoints, so it is for benchmarks alone.
-    else if (gathers && plan.isBenchmark() && plan.dp() > 1 && plan.vp > 1 && !mx && !plan.graphsWholeIteration() &&
-             plan.target == Target::Nemo2)
+    const bool mayGatherEarly = plan.can().gatherInOptimizerStep && plan.isBenchmark() && !plan.graphs.spanIteration();
+    if (mayGatherEarly && plan.overlap.weightGather && plan.dp() > 1 && plan.vp > 1)
         arguments.emplace_back("overlap_param_gather_with_optimizer_step", "True");
-    if (plan.graphsWholeIteration() && plan.pp > 1)
+    if (plan.graphs.spanIteration() && plan.pp > 1)
         arguments.emplace_back("batch_p2p_comm", "False");
     return arguments;
 }
 
-std::string tunedOverlap(const Plan& plan) {
+std::string tunedOverlap(const Resolved& plan) {
     const Architecture& a = plan.architecture();
-    if (!plan.overlapsTp() || a.experts > 0 || a.hybrid || a.visionLayers > 0)
+    if (!plan.overlap.tensor || a.experts > 0 || a.hybrid || a.visionLayers > 0)
         return "";
     const std::string key =
         fmt::format("{}_{}_h{}_", plan.isFp8() ? "fp8" : "bf16",
@@ -199,8 +207,7 @@ std::string tunedOverlap(const Plan& plan) {
         "bf16_b200_h6144_tp2_mbs1_seqlen4096"};
     using Names = std::span<const std::string_view>;
     // The FP8 tables assume one scale for a whole tensor.
-    const bool perTensor = plan.precision == Precision::Bf16 || plan.precision == Precision::Fp8Delayed ||
-                           plan.precision == Precision::Fp8Current;
+    const bool perTensor = plan.precision == Precision::Bf16 || plan.hasPerTensorScales();
     if (!perTensor || plan.task == Task::Sft)
         return "";
     for (const std::string_view name : plan.task == Task::Lora ? Names(forLora) : Names(forPretraining))
@@ -209,7 +216,7 @@ std::string tunedOverlap(const Plan& plan) {
     return "";
 }
 
-PythonScript::Arguments watchArguments(const Plan& plan) {
+PythonScript::Arguments watchArguments(const Resolved& plan) {
     const Json sizes = {{"gpus", plan.gpus()}, {"tp", plan.tp}, {"pp", plan.pp},    {"cp", plan.cp},
                         {"vp", plan.vp},       {"ep", plan.ep}, {"etp", plan.etp()}};
     const Json batch = {{"micro_batch", plan.microBatch},
@@ -223,19 +230,11 @@ PythonScript::Arguments watchArguments(const Plan& plan) {
     if (plan.stepsPerJob && !plan.isBenchmark())
         arguments.insert(arguments.end(), {{"steps_per_job", pythonLiteral(*plan.stepsPerJob)},
                                            {"start_step", pythonLiteral(plan.startStep)}});
-    if (const auto target = Regimen(plan).targetLoss; target && !plan.isBenchmark())
+    if (const auto target = LearningSchedule(plan).targetLoss; target && !plan.isBenchmark())
         arguments.emplace_back("target_loss", pythonLiteral(*target));
     if (plan.stepTimeLimit)
         arguments.emplace_back("step_time_limit", pythonLiteral(*plan.stepTimeLimit));
     return arguments;
-}
-
-std::string tokenizerName(const Plan& plan) {
-    return plan.tokenizer() == "model" ? plan.architecture().hfId : plan.tokenizer();
-}
-
-std::string runName(const Plan& plan) {
-    return plan.name() + (plan.tag.empty() ? "" : "-" + plan.tag);
 }
 
 } // namespace meshplan

@@ -26,7 +26,7 @@ std::string directive(std::string_view option, std::string value = "") {
 }
 
 /// An import downloads, converts and writes the whole model, which the limit chosen for training may not allow for.
-Strings timeDirectives(const Plan& plan, const Profile& cluster, const std::string& step) {
+Strings timeDirectives(const Resolved& plan, const Profile& cluster, const std::string& step) {
     const long long limit = cluster.timeLimit.seconds;
     if (limit == 0)
         return {"--time=0"};
@@ -44,7 +44,7 @@ Strings timeDirectives(const Plan& plan, const Profile& cluster, const std::stri
     return {"--time=" + formatTimeLimit(wanted), "--time-min=" + formatTimeLimit(limit)};
 }
 
-Strings directives(const Plan& plan, const Site& site, const std::string& step) {
+Strings directives(const Resolved& plan, const Site& site, const std::string& step) {
     const Profile& cluster = site.profile;
     const bool training = step == "train";
     const int tasks = training ? plan.ranksPerNode() : 1;
@@ -85,7 +85,7 @@ Strings directives(const Plan& plan, const Site& site, const std::string& step) 
 
 } // namespace
 
-std::string sbatchScript(const Plan& plan, const Site& site, const std::string& step) {
+std::string sbatchScript(const Resolved& plan, const Site& site, const std::string& step) {
     const Profile& cluster = site.profile;
     Json variables = Json::array();
     Strings names;
@@ -136,7 +136,7 @@ std::string sbatchScript(const Plan& plan, const Site& site, const std::string& 
          {"retries", plan.retries > 0 ? Json(plan.retries) : Json()}});
 }
 
-std::string taskScript(const Plan& plan, const Profile& profile) {
+std::string taskScript(const Resolved& plan, const Profile& profile) {
     // NVIDIA's nodes since Hopper have two sockets, each with half of the GPUs.
     const bool binds = profile.numaBinding && plan.gpu->capability >= 9 && plan.ranksPerNode() == plan.gpusPerNode() &&
                        plan.gpusPerNode() % 2 == 0;
@@ -145,7 +145,7 @@ std::string taskScript(const Plan& plan, const Profile& profile) {
                                     {"ranks_per_socket", binds ? Json(plan.gpusPerNode() / 2) : Json()}});
 }
 
-std::string checkpointScript(const Plan& plan, const Profile& profile) {
+std::string checkpointScript(const Resolved& plan, const Profile& profile) {
     Strings lines;
     for (const auto& [key, value] : trainingRecord(plan)) {
         if (!lines.empty())
@@ -166,7 +166,7 @@ std::string checkpointScript(const Plan& plan, const Profile& profile) {
                          {"lines", lines}});
 }
 
-std::string submitScript(const Plan& plan, const Profile& profile, const Strings& preparing) {
+std::string submitScript(const Resolved& plan, const Profile& profile, const Strings& preparing) {
     Strings overriding{"SBATCH_TIMELIMIT", "SBATCH_EXPORT"};
     for (const auto& [name, value] : {std::pair{"SBATCH_ACCOUNT", profile.account},
                                       {"SBATCH_PARTITION", profile.partition},

@@ -1,6 +1,5 @@
 #include "model/job/trainingrecord.h"
 
-#include "model/job/megatron.h"
 #include "model/plan/fields.h"
 
 #include <set>
@@ -40,7 +39,7 @@ Json recordedBlend(const Strings& blend) {
 
 } // namespace
 
-std::vector<std::pair<std::string, std::string>> trainingRecord(const Plan& plan) {
+std::vector<std::pair<std::string, std::string>> trainingRecord(const Resolved& plan) {
     // A key is written even when it is unset, because a key that an older record lacks is not compared.
     std::vector<std::pair<std::string, std::string>> record;
     const auto add = [&](const std::string& key, const Json& value) { record.emplace_back(key, recordedText(value)); };
@@ -50,13 +49,13 @@ std::vector<std::pair<std::string, std::string>> trainingRecord(const Plan& plan
     };
     addInForce(
         {"task", "target", "seq_len", "global_batch", "learning_rate", "min_learning_rate", "warmup_steps", "mlperf"});
-    add("optimizer", plan.recipe().muon ? "muon" : "adam");
+    add("optimizer", plan.optimizer.algorithm == Resolved::Optimizer::Algorithm::Muon ? "muon" : "adam");
     add("data", recordedBlend(plan.givenData));
-    add("tokenizer", recordedPath(tokenizerName(plan)));
+    add("tokenizer", recordedPath(plan.tokenizerName()));
     add("initial_checkpoint", recordedPath(plan.initialCheckpoint));
     if (plan.task == Task::Pretrain) {
         add("data_split", plan.validationData.empty() ? plan.dataSplit : "");
-        add("initial_weights_only", plan.initialWeightsOnly && !plan.initialCheckpoint.empty());
+        add("initial_weights_only", plan.weights.areLoaded() && !plan.weights.takesTrainingState);
     } else {
         addInForce({"packed_sequences"});
     }
@@ -79,8 +78,8 @@ std::vector<std::pair<std::string, std::string>> trainingRecord(const Plan& plan
 
 Strings trainingDifferences(const Plan& earlier, const Plan& next) {
     Strings keys;
-    const auto before = trainingRecord(earlier);
-    for (const auto& entry : trainingRecord(next))
+    const auto before = trainingRecord(resolve(earlier));
+    for (const auto& entry : trainingRecord(resolve(next)))
         if (std::ranges::find(before, entry) == before.end())
             keys.push_back(entry.first);
     if (!std::ranges::is_permutation(earlier.seeds, next.seeds))

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/plan/plan.h"
+#include "model/plan/resolved.h"
 
 namespace meshplan {
 
@@ -20,12 +20,11 @@ public:
     }
     /// A rank of the plan, in a step of this many microbatches. Megatron overlaps the dispatch with one more forward
     /// pass in the warm-up of an interleaved pipeline.
-    Schedule(const Plan& plan, int rank, int microbatches)
-        : Schedule(plan.pp, plan.vp, microbatches, rank,
-                   plan.a2aOverlap && plan.architecture().experts > 0 && plan.vp > 1) {}
+    Schedule(const Resolved& plan, int rank, int microbatches)
+        : Schedule(plan.pp, plan.vp, microbatches, rank, plan.overlap.dispatch && plan.vp > 1) {}
 
     [[nodiscard]] long long forwards() const { return 1LL * m_microbatches * m_vp; }
-    /// Forward passes before the first backward pass but one.
+    /// The forward passes that run before forward and backward passes start to alternate.
     [[nodiscard]] int warmup() const { return m_warmup; }
     [[nodiscard]] int peakInFlight() const { return int(std::min<long long>(m_warmup + 1, forwards())); }
 
@@ -43,5 +42,10 @@ private:
     int m_microbatches;
     int m_warmup;
 };
+
+/// The time that equal stages idle in a step, as a share of the time that they work.
+inline double bubbleOverWork(const Plan& plan) {
+    return (plan.pp - 1.0) / plan.vp / plan.microbatches();
+}
 
 } // namespace meshplan

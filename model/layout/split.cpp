@@ -85,7 +85,7 @@ void Split::countBalanced(const Plan& plan) {
     double back =
         (work[Logits] * (1 + plan.mtpLayers()) + plan.mtpLayers() * plan.model->mtpBlocks().dot(work)) / layer;
     int left = a.layers;
-    if (plan.mtpLayers() > 0 && plan.target == Target::Nemo2) { // NeMo builds MTP from the last chunk's last layer
+    if (plan.mtpLayers() > 0 && !plan.can().placeMtpAlone) {
         m_chunks.back().layers = 1;
         back += 1;
         --left;

@@ -2,6 +2,7 @@
 
 #include "model/base/errors.h"
 #include "model/catalog/catalog.h"
+#include "model/plan/resolved.h"
 #include "model/plan/runfields.h"
 
 namespace meshplan {
@@ -29,6 +30,15 @@ struct Codec<const Gpu*> {
 };
 
 template <>
+struct Codec<const Target*> {
+    static constexpr Kind kind = Kind::Choice;
+    static Json encode(const Target* target) {
+        return std::ranges::find(targets(), target->id, &Target::id) - targets().begin();
+    }
+    static const Target* decode(const Json& position) { return &targets().at(position.get<size_t>()); }
+};
+
+template <>
 struct Codec<LayoutString> {
     static constexpr Kind kind = Kind::Text;
     static Json encode(const LayoutString& layout) { return layout.isSet() ? Json(layout.text()) : Json(); }
@@ -43,9 +53,22 @@ constexpr int maxLayers = 4096;
 constexpr std::string_view listSeparators = ",/ []";
 
 template <size_t Count>
-std::vector<std::string_view> names(const std::array<std::string_view, Count>& all, size_t from = 0,
-                                    size_t to = Count) {
-    return {all.begin() + from, all.begin() + to};
+std::vector<std::string_view> names(const std::array<std::string_view, Count>& all) {
+    return {all.begin(), all.end()};
+}
+
+Json quantizedWeightsInForce(const Plan& plan) {
+    return resolve(plan).weights.areQuantized;
+}
+
+Json expandableSegmentsInForce(const Plan& plan) {
+    return resolve(plan).expandableSegments;
+}
+
+std::vector<std::string_view> targetIds() {
+    std::vector<std::string_view> ids;
+    std::ranges::transform(targets(), std::back_inserter(ids), &Target::id);
+    return ids;
 }
 
 std::vector<Field> modelFields() {
@@ -62,7 +85,7 @@ std::vector<Field> modelFields() {
               "NeMo 2.5 with Megatron-Core 0.14, or Megatron-Bridge 0.6 with Megatron-Core 0.19. They accept different "
               "plans.")
             .as(Role::Setup)
-            .oneOf(names(targetNames)),
+            .oneOf(targetIds()),
     };
 }
 
@@ -161,7 +184,7 @@ std::vector<Field> memoryFields() {
         field("recompute_modules", &P::recomputeModules, "Recompute modules",
               "Parts of every layer to run twice instead of keeping their results.")
             .separatedBy(listSeparators)
-            .oneOf(names(moduleNames, 0, size_t(Module::GdnNorm))),
+            .oneOf(namesOf(recomputableModules)),
         field("offload_layers", &P::offloadLayers, "Offload layers",
               "This many layers park their activations in the CPU's memory. Needs pp 1.")
             .range(0, maxLayers),
@@ -185,13 +208,13 @@ std::vector<Field> memoryFields() {
             .oneOf({"fp32", "bf16"}),
         field("quantized_weights", &P::givenQuantizedWeights, "Quantized weights",
               "Keep and gather weights in the FP8 or FP4 format, with no BF16 copy.")
-            .follows("the precision's recipe", &P::quantizedWeights),
+            .follows("the precision's recipe", quantizedWeightsInForce),
         field("fp8_activation_input", &P::fp8ActivationInput, "FP8 SwiGLU input",
               "Keep the SwiGLU's input, the largest activation, in FP8.")
             .as(Role::Tuned),
         field("expandable_segments", &P::givenExpandableSegments, "Expandable segments",
               "Lets PyTorch's allocator grow its blocks, which avoids most fragmentation.")
-            .follows("true, unless user buffers or NeMo's graphs rule it out", &P::expandableSegments),
+            .follows("true, unless user buffers or NeMo's graphs rule it out", expandableSegmentsInForce),
     };
 }
 
@@ -234,7 +257,7 @@ std::vector<Field> kernelFields() {
               "The parts of a layer to record, or full_iteration. Empty means each whole layer.")
             .separatedBy(listSeparators)
             .oneOf({"attn", "mlp", "moe", "moe_router", "moe_preprocess", "mamba", "full_iteration"}),
-        field("cuda_graph_impl", &P::givenGraphImpl, "Graph recorder",
+        field("cuda_graph_impl", &P::givenGraphImpl, "Graph implementation",
               "Whether Megatron or Transformer Engine records the graphs.")
             .oneOf({"local", "transformer_engine"})
             .follows("the target's choice for that scope"),
@@ -276,7 +299,7 @@ std::vector<Field> loraFields() {
         field("lora_targets", &P::givenLoraTargets, "Targets", "The linear layers that get adapters.")
             .as(Role::Learning)
             .separatedBy(listSeparators)
-            .oneOf(names(moduleNames, size_t(Module::Qkv)))
+            .oneOf(namesOf(adaptableLinears))
             .follows("the recipe's", &P::loraTargets),
     };
 }
@@ -296,6 +319,17 @@ const Table<Plan>& planTable() {
                        {"Experts", expertFields(), {.needsExperts = true}},
                        {"LoRA", loraFields(), {.needsLora = true}}}));
     return table;
+}
+
+Json withoutGraphs() {
+    return {{"cuda_graphs", false}, {"cuda_graph_scope", nullptr}, {"cuda_graph_impl", nullptr}};
+}
+
+Json withoutSplit() {
+    Json changes = Json::object();
+    for (const char* key : splitKeys)
+        changes[key] = nullptr;
+    return changes;
 }
 
 bool appliesTo(const Field& field, const Plan& plan) {

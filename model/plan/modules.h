@@ -15,7 +15,7 @@ enum class Module : std::uint8_t {
     Mlp,
     Moe,
     SharedExperts,
-    GdnNorm,
+
     Attention,
     Mamba,
     MoeRouter,
@@ -41,7 +41,7 @@ inline constexpr std::array<std::string_view, size_t(Module::Unknown)> moduleNam
                                                                                    "mlp",
                                                                                    "moe",
                                                                                    "shared_experts",
-                                                                                   "gdn_norm_out",
+
                                                                                    "attn",
                                                                                    "mamba",
                                                                                    "moe_router",
@@ -57,6 +57,22 @@ inline constexpr std::array<std::string_view, size_t(Module::Unknown)> moduleNam
                                                                                    "linear_q_up_proj",
                                                                                    "linear_kv_down_proj",
                                                                                    "linear_kv_up_proj"};
+
+inline constexpr std::array recomputableModules{Module::CoreAttention, Module::MoeActivation, Module::Norm,
+                                                Module::MlaUp,         Module::Mlp,           Module::Moe,
+                                                Module::SharedExperts};
+inline constexpr std::array graphableParts{Module::Attention, Module::Mlp,           Module::Moe,
+                                           Module::MoeRouter, Module::MoePreprocess, Module::Mamba};
+inline constexpr std::array adaptableLinears{Module::Qkv,     Module::Projection, Module::Fc1,       Module::Fc2,
+                                             Module::MambaIn, Module::MambaOut,   Module::QueryDown, Module::QueryUp,
+                                             Module::KvDown,  Module::KvUp};
+
+inline std::vector<std::string_view> namesOf(std::span<const Module> modules) {
+    std::vector<std::string_view> names;
+    for (const Module module : modules)
+        names.push_back(moduleNames[size_t(module)]);
+    return names;
+}
 
 /// A list of module names that answers has() with one bit test. Unknown names are kept for the rules to report.
 class ModuleSet {
@@ -74,7 +90,8 @@ public:
 
     [[nodiscard]] bool has(Module module) const { return (m_bits & bit(module)) != 0; }
     [[nodiscard]] bool empty() const { return m_bits == 0; }
-    [[nodiscard]] bool isWithin(std::initializer_list<Module> allowed) const {
+    [[nodiscard]] bool isWithin(std::initializer_list<Module> allowed) const { return isWithin(std::span(allowed)); }
+    [[nodiscard]] bool isWithin(std::span<const Module> allowed) const {
         std::uint32_t others = m_bits;
         for (const Module module : allowed)
             others &= ~bit(module);
@@ -87,6 +104,7 @@ private:
 
     Strings m_names;
     std::uint32_t m_bits = 0;
+    static_assert(size_t(Module::Unknown) < 32);
 };
 
 template <>

@@ -20,48 +20,20 @@ double Plan::stepsForBudget() const {
     return tokenBudget ? std::ceil(*tokenBudget / double(globalBatch()) / seqLen()) : steps;
 }
 
-std::string Plan::targetRelease() const {
-    return target == Target::Nemo2 ? "25.09" : "26.08";
-}
-
-bool Plan::expandableSegments() const {
-    // NCCL cannot register expandable segments, and NeMo's launcher drops them for CUDA graphs.
-    return givenExpandableSegments.value_or(!userBuffers && !(recordsGraphs() && target == Target::Nemo2));
-}
-
-GraphImpl Plan::graphImpl() const {
-    const bool local = target == Target::Nemo2 || graphScope.has(Module::FullIteration);
-    return givenGraphImpl.value_or(local ? GraphImpl::Local : GraphImpl::TransformerEngine);
-}
-
-Json Plan::data() const {
+DataKind Plan::dataKind() const {
     if (givenData.empty())
-        return task == Task::Pretrain ? "mock" : "squad";
+        return task == Task::Pretrain ? DataKind::Mock : DataKind::Squad;
+    if (givenData.size() == 1 && givenData.front() == "mock")
+        return DataKind::Mock;
+    if (givenData.size() == 1 && givenData.front() == "squad")
+        return DataKind::Squad;
+    return DataKind::Own;
+}
+
+Json Plan::dataValue() const {
+    if (givenData.empty())
+        return dataKind() == DataKind::Mock ? "mock" : "squad";
     return givenData.size() == 1 ? Json(givenData.front()) : Json(givenData);
-}
-
-bool Plan::isBenchmark() const {
-    return givenData.empty() ||
-           (givenData.size() == 1 && (givenData.front() == "mock" || givenData.front() == "squad"));
-}
-
-std::string Plan::tokenizer() const {
-    return givenTokenizer.value_or(data() == "mock" ? "none" : "model");
-}
-
-bool Plan::importsWeights() const {
-    if (task == Task::Pretrain || !initialCheckpoint.empty())
-        return false;
-    // NeMo benchmarks its vision-language models, and all models on mock data, from random weights.
-    return target != Target::Nemo2 || (fineTunesText() && data() != "mock");
-}
-
-bool Plan::packsByDefault() const {
-    return fineTunesText() && !architecture().hybrid && data() != "mock";
-}
-
-bool Plan::packedSequences() const {
-    return fineTunesText() && givenPackedSequences.value_or(microBatch == 1 && packsByDefault());
 }
 
 int Plan::ranksPerNode() const {

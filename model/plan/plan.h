@@ -14,6 +14,7 @@ enum class Moments : std::uint8_t { Fp32, Bf16 };
 enum class Routing : std::uint8_t { Natural, ForcedBalance, TokenDrop };
 enum class Dispatcher : std::uint8_t { AllToAll, AllGather, DeepEp, HybridEp };
 enum class GraphImpl : std::uint8_t { Local, TransformerEngine };
+enum class DataKind : std::uint8_t { Mock, Squad, Own };
 
 inline constexpr std::array<std::string_view, 6> precisionNames{"bf16",   "fp8-ds", "fp8-cs",
                                                                 "fp8-mx", "fp8-ss", "nvfp4"};
@@ -23,13 +24,13 @@ inline constexpr int maxSteps = 1'000'000'000;
 inline constexpr int maxChunks = 8192; ///< pp x vp
 
 /// One training job, as a plain value. A `given` member is absent while it follows other settings; the function of the
-/// same name gives the value in force. planTable() declares each member's key, limits and meaning.
+/// same name, or resolve(), gives the value in force. planTable() declares each member's key, limits and meaning.
 struct Plan {
     int version = 1;
     std::optional<std::string> givenName;
     ModelPtr model;
     Task task = Task::Pretrain;
-    Target target = Target::Nemo2;
+    const Target* target = &targets().front();
     std::optional<std::string> givenRelease;
 
     const Gpu* gpu = nullptr;
@@ -134,12 +135,19 @@ struct Plan {
     TextMap overrides;
 
     [[nodiscard]] const Architecture& architecture() const { return model->architecture(); }
-    [[nodiscard]] const Recipe& recipe() const { return model->recipe(target, task); }
+    /// The release whose rules hold: the plan's own, or the nearest to it that meshplan knows.
+    [[nodiscard]] const Release& knownRelease() const {
+        return givenRelease ? target->nearestRelease(*givenRelease) : *target->defaultRelease;
+    }
+    [[nodiscard]] const Capabilities& can() const { return knownRelease().can; }
+    [[nodiscard]] const Support& support() const { return model->supportIn(knownRelease()); }
+    [[nodiscard]] const Recipe& recipe() const { return support().recipes[size_t(task)]; }
 
     [[nodiscard]] std::string name() const;
-    [[nodiscard]] std::string release() const { return givenRelease.value_or(targetRelease()); }
-    /// The release that the target's jobs are written for.
-    [[nodiscard]] std::string targetRelease() const;
+    /// With the tag, as the logs and the history have it.
+    [[nodiscard]] std::string runName() const { return tag.empty() ? name() : name() + "-" + tag; }
+    [[nodiscard]] std::string release() const { return givenRelease.value_or(target->defaultRelease->tag); }
+    [[nodiscard]] bool hasKnownRelease() const { return knownRelease().isNamedBy(release()); }
     [[nodiscard]] int gpusPerNode() const { return givenGpusPerNode.value_or(gpu->gpusPerNode); }
     [[nodiscard]] int gpus() const { return givenGpus.value_or(gpusPerNode()); }
     [[nodiscard]] int etp() const { return givenEtp.value_or(tp); }
@@ -148,56 +156,38 @@ struct Plan {
         return givenGlobalBatch ? *givenGlobalBatch : 1LL * microBatch * dp();
     }
     [[nodiscard]] bool sequenceParallel() const { return tp > 1 && givenSequenceParallel.value_or(true); }
-    [[nodiscard]] bool overlapsTp() const { return tpCommOverlap && sequenceParallel(); }
-    // Transformer Engine reads the delayed scales of FP8 experts before Megatron has joined each expert's part.
-    [[nodiscard]] bool canResumeQuantizedWeights() const {
-        return precision != Precision::Fp8Delayed || !model->has(Block::Moe) || task == Task::Lora || isBenchmark();
-    }
-    [[nodiscard]] bool quantizedWeights() const {
-        return precision != Precision::Bf16 &&
-               givenQuantizedWeights.value_or(isFp8() && precision != Precision::Fp8Block &&
-                                              canResumeQuantizedWeights());
-    }
-    // A recipe that trains with Muon shards its state in its own way, and takes none of Adam's settings.
-    [[nodiscard]] bool shardsOptimizer() const { return distributedOptimizer || fsdp || recipe().muon; }
-    [[nodiscard]] bool usesPrecisionAwareAdam() const { return precisionAwareOptimizer && !recipe().muon; }
-    [[nodiscard]] bool keepsMomentsInBf16() const { return adamMoments == Moments::Bf16 && !recipe().muon; }
-    [[nodiscard]] bool expandableSegments() const;
     [[nodiscard]] bool gradientFusion() const { return givenGradientFusion.value_or(!fsdp); }
-    [[nodiscard]] bool graphsWholeIteration() const { return cudaGraphs && graphScope.has(Module::FullIteration); }
-    // Experts that keep every token change shape from step to step, so no graph can hold their whole layer.
-    [[nodiscard]] bool wantsGraphsOfDroplessLayers() const {
-        return cudaGraphs && graphScope.empty() && model->has(Block::Moe) && routing != Routing::TokenDrop;
-    }
-    // NeMo 2 graphs no less than a whole layer.
-    [[nodiscard]] bool recordsGraphs() const {
-        return cudaGraphs && !(target == Target::Nemo2 && wantsGraphsOfDroplessLayers());
-    }
-    [[nodiscard]] GraphImpl graphImpl() const;
     [[nodiscard]] int loraRank() const { return givenLoraRank.value_or(recipe().loraRank); }
     [[nodiscard]] int loraAlpha() const { return givenLoraAlpha.value_or(recipe().loraAlpha); }
     [[nodiscard]] Strings loraTargets() const {
         return givenLoraTargets ? givenLoraTargets->names() : recipe().loraTargets;
     }
-    [[nodiscard]] Json data() const;
-    [[nodiscard]] std::string tokenizer() const;
-    [[nodiscard]] bool packedSequences() const;
-    /// Whether it would pack at a micro batch of 1, unless told otherwise.
-    [[nodiscard]] bool packsByDefault() const;
+    [[nodiscard]] DataKind dataKind() const;
+    /// The value in force of the key `data`.
+    [[nodiscard]] Json dataValue() const;
 
     /// The steps that use up the token budget; the plan's own if it has none.
     [[nodiscard]] double stepsForBudget() const;
     [[nodiscard]] bool fineTunesText() const { return task != Task::Pretrain && architecture().visionLayers == 0; }
-    /// Whether a step converts the Hugging Face weights before training.
-    [[nodiscard]] bool importsWeights() const;
+
     [[nodiscard]] bool isFp8() const { return precision != Precision::Bf16 && precision != Precision::Nvfp4; }
-    /// On mock or SQuAD data a job takes a benchmark's shortcuts and saves nothing.
-    [[nodiscard]] bool isBenchmark() const;
-    [[nodiscard]] bool canRecomputeLayers() const { return !architecture().hybrid || target == Target::Bridge; }
-    /// NeMo 2 neither imports nor fine-tunes a model's MTP layers.
-    [[nodiscard]] int mtpLayers() const {
-        return task != Task::Pretrain && target == Target::Nemo2 ? 0 : architecture().mtpLayers;
+    [[nodiscard]] bool hasPerTensorScales() const {
+        return precision == Precision::Fp8Delayed || precision == Precision::Fp8Current;
     }
+    /// DeepEP and HybridEP sort and send tokens in one kernel.
+    [[nodiscard]] bool hasFusedDispatcher() const {
+        return dispatcher == Dispatcher::DeepEp || dispatcher == Dispatcher::HybridEp;
+    }
+    /// Experts that keep every token change shape from step to step.
+    [[nodiscard]] bool hasDroplessExperts() const { return model->has(Block::Moe) && routing != Routing::TokenDrop; }
+    /// On mock or SQuAD data a job takes a benchmark's shortcuts and saves nothing.
+    [[nodiscard]] bool isBenchmark() const { return dataKind() != DataKind::Own; }
+    [[nodiscard]] bool canRecomputeLayers() const { return !architecture().hybrid || can().recomputeHybridLayers; }
+    /// Those of the model's MTP layers that the job trains.
+    [[nodiscard]] int mtpLayers() const {
+        return task == Task::Pretrain || can().fineTuneMtpLayers ? architecture().mtpLayers : 0;
+    }
+    [[nodiscard]] int mostStages() const { return fsdp ? 1 : maxChunks; }
     [[nodiscard]] bool isUneven() const { return firstStageLayers || lastStageLayers; }
 
     [[nodiscard]] long long modelParallel() const { return 1LL * tp * pp * cp; }

@@ -1,6 +1,6 @@
 #include "model/plan/runfields.h"
 
-#include "model/plan/plan.h"
+#include "model/plan/resolved.h"
 
 #include <QRegularExpression>
 
@@ -38,6 +38,15 @@ Json tokenizerWord(const Json& raw) {
     return matches(plainText(raw), R"((?i)\A(none|model)\z)") ? Json(lowered(plainText(raw))) : raw;
 }
 
+Json tokenizerInForce(const Plan& plan) {
+    const bool isNone = resolve(plan).data.tokenizer == Resolved::Data::Tokenizer::None;
+    return plan.givenTokenizer.value_or(isNone ? "none" : "model");
+}
+
+Json packingInForce(const Plan& plan) {
+    return resolve(plan).data.isPacked;
+}
+
 Field dataField() {
     Field data =
         field("data", &P::givenData, "Data",
@@ -46,7 +55,7 @@ Field dataField() {
             .as(Role::Files)
             .oneOf({"mock", "squad"})
             .respelledBy(blendEntries)
-            .follows("mock to pre-train, squad to fine-tune", &P::data);
+            .follows("mock to pre-train, squad to fine-tune", &P::dataValue);
     data.get = [list = data.get](const void* plan) {
         Json items = list(plan);
         if (items.size() > 1)
@@ -91,11 +100,11 @@ std::vector<Field> dataFields() {
             .as(Role::Learning)
             .oneOf({"none", "model"})
             .respelledBy(tokenizerWord)
-            .follows("none on mock data, otherwise the model's", &P::tokenizer),
+            .follows("none on mock data, otherwise the model's", tokenizerInForce),
         field("packed_sequences", &P::givenPackedSequences, "Pack sequences",
               "Fill each fine-tuning sample with several examples. Needs a micro batch of 1.")
             .as(Role::Learning)
-            .follows("true where the target can", &P::packedSequences),
+            .follows("true where the target can", packingInForce),
     };
 }
 

@@ -1,197 +1,189 @@
 // Settings that exclude each other: Megatron's transformer_config.py, model_parallel_config.py, optimizer_config.py and
-// mcore_fsdp_adapter.py, Bridge's training/config.py, and Transformer Engine's fp8.py.
+// mcore_fsdp_adapter.py, Bridge's training/config.py, and Transformer Engine's fp8.py. Some pass those checks and
+// fail once the job runs; tests/gpu finds them.
 #include "model/rules/rules.h"
 
 namespace meshplan {
 namespace {
 
-void checkRecompute(const Plan& p, Findings& f) {
+void checkRecompute(const Resolved& plan, Findings& findings) {
     using enum Module;
-    const Architecture& a = p.architecture();
-    const ModuleSet& modules = p.recomputeModules;
-    if (p.offloadLayers > 0) {
-        f.errorIf(p.offloadLayers >= a.layers, "offload-layers-limit", {"offload_layers"},
-                  "{} layers are to be offloaded, but at most {} of the {} can be.", p.offloadLayers, a.layers - 1,
-                  a.layers);
-        f.errorIf(p.pp > 1, "offload-with-pp", {"offload_layers", "pp"}, "Offloading needs pp = 1, but pp is {}.",
-                  p.pp);
-        f.errorIf(p.recomputeLayers > 0 || !modules.empty(), "offload-with-recompute",
-                  {"offload_layers", "recompute_layers", "recompute_modules"},
-                  "Offloading cannot be combined with recomputing.");
+    const Architecture& architecture = plan.architecture();
+    const ModuleSet& modules = plan.recomputeModules;
+    if (plan.offloadLayers > 0) {
+        findings.errorIf(plan.offloadLayers >= architecture.layers, "offload-layers-limit", {"offload_layers"},
+                         "{} layers are to be offloaded, but at most {} of the {} can be.", plan.offloadLayers,
+                         architecture.layers - 1, architecture.layers);
+        findings.errorIf(plan.pp > 1, "offload-with-pp", {"offload_layers", "pp"},
+                         "Offloading needs pp = 1, but pp is {}.", plan.pp);
+        findings.errorIf(plan.recomputeLayers > 0 || !modules.empty(), "offload-with-recompute",
+                         {"offload_layers", "recompute_layers", "recompute_modules"},
+                         "Offloading cannot be combined with recomputing.");
     }
-    f.warnIf(a.hybrid && p.offloadLayers > 0, "hybrid-ignores-offload", {"offload_layers"},
-             "Megatron's hybrid stack never offloads layers, so offload_layers does nothing.");
-    f.warnIf(!p.canRecomputeLayers() && p.recomputeLayers > 0, "hybrid-ignores-recompute", {"recompute_layers"},
-             "Megatron-Core 0.14's hybrid stack never recomputes whole layers, so recompute_layers does nothing.");
+    findings.warnIf(architecture.hybrid && plan.offloadLayers > 0, "hybrid-ignores-offload", {"offload_layers"},
+                    "Megatron's hybrid stack never offloads layers, so offload_layers does nothing.");
+    findings.warnIf(
+        !plan.canRecomputeLayers() && plan.recomputeLayers > 0, "hybrid-ignores-recompute", {"recompute_layers"},
+        "{}'s hybrid stack never recomputes whole layers, so recompute_layers does nothing.", plan.knownRelease().core);
     if (modules.empty())
         return;
-    f.errorIf(p.recomputeLayers > 0, "recompute-layers-with-modules", {"recompute_modules", "recompute_layers"},
-              "Recompute either {} whole layers or a list of modules, not both.", p.recomputeLayers);
-    const bool known =
-        modules.isWithin({CoreAttention, MoeActivation, Norm, MlaUp, Module::Mlp, Module::Moe, SharedExperts});
-    f.errorIf(!known, "recompute-module-unknown", {"recompute_modules"},
-              "Only core_attn, moe_act, layernorm, mla_up_proj, mlp, moe and shared_experts can be recomputed.");
-    f.errorIf(modules.has(MoeActivation) && (a.experts == 0 || !a.groupedGemm), "recompute-moe-act-needs-moe",
-              {"recompute_modules"},
-              "Recomputing moe_act needs experts that run as a grouped GEMM, and this model has none.");
-    f.errorIf(modules.has(MlaUp) && !a.mla, "recompute-mla-needs-mla", {"recompute_modules"},
-              "Recomputing mla_up_proj needs latent attention, and this model has none.");
-    f.errorIf(p.precision == Precision::Fp8Delayed && (modules.has(MoeActivation) || modules.has(Norm)),
-              "recompute-with-delayed-scaling", {"recompute_modules", "precision"},
-              "moe_act and layernorm cannot be recomputed under FP8 delayed scaling.");
+    findings.errorIf(plan.recomputeLayers > 0, "recompute-layers-with-modules",
+                     {"recompute_modules", "recompute_layers"},
+                     "Recompute either {} whole layers or a list of modules, not both.", plan.recomputeLayers);
+    const bool known = modules.isWithin(recomputableModules);
+    findings.errorIf(!known, "recompute-module-unknown", {"recompute_modules"},
+                     "Only core_attn, moe_act, layernorm, mla_up_proj, mlp, moe and shared_experts can be recomputed.");
+    findings.errorIf(modules.has(MoeActivation) && (architecture.experts == 0 || !architecture.groupedGemm),
+                     "recompute-moe-act-needs-moe", {"recompute_modules"},
+                     "Recomputing moe_act needs experts that run as a grouped GEMM, and this model has none.");
+    findings.errorIf(modules.has(MlaUp) && !architecture.mla, "recompute-mla-needs-mla", {"recompute_modules"},
+                     "Recomputing mla_up_proj needs latent attention, and this model has none.");
+    findings.errorIf(plan.precision == Precision::Fp8Delayed && (modules.has(MoeActivation) || modules.has(Norm)),
+                     "recompute-with-delayed-scaling", {"recompute_modules", "precision"},
+                     "moe_act and layernorm cannot be recomputed under FP8 delayed scaling.");
 }
 
-void checkGraphScope(const Plan& p, Findings& f) {
-    using enum Module;
-    const Architecture& a = p.architecture();
-    const ModuleSet& scope = p.graphScope;
-    if (p.target == Target::Nemo2) {
-        f.errorIf(!scope.isWithin({FullIteration}) || p.graphImpl() != GraphImpl::Local, "cuda-graph-scope",
-                  {"cuda_graph_scope", "cuda_graph_impl", "cuda_graphs", "target"},
-                  "NeMo 2 records whole layers or the whole iteration, with Megatron's own recorder; parts of a layer "
-                  "need Megatron-Bridge.");
-        return;
-    }
-    const Findings::Keys keys{"cuda_graph_scope", "cuda_graphs"};
-    if (f.errorIf(
-            !scope.isWithin({FullIteration}) &&
-                !scope.isWithin({Module::Attention, Module::Mlp, Module::Moe, MoeRouter, MoePreprocess, Module::Mamba}),
-            "cuda-graph-scope", keys,
-            "A graph scope is full_iteration alone, or any of attn, mlp, moe, moe_router, moe_preprocess and mamba."))
-        return;
-    f.errorIf(scope.has(FullIteration) && p.graphImpl() != GraphImpl::Local, "cuda-graph-scope",
-              {"cuda_graph_impl", "cuda_graph_scope"}, "Only Megatron's own recorder can graph the whole iteration.");
-    f.errorIf(!scope.has(FullIteration) && p.graphImpl() == GraphImpl::Local, "cuda-graph-scope",
-              {"cuda_graph_impl", "cuda_graph_scope"},
-              "Megatron-Bridge records layers with Transformer Engine; it uses its own recorder only for the whole "
-              "iteration.");
-    f.errorIf(scope.has(Module::Moe) && scope.has(MoeRouter), "cuda-graph-scope", keys,
-              "The graph scope moe already includes moe_router; list one of them.");
-    f.errorIf(scope.has(MoePreprocess) && !scope.has(MoeRouter), "cuda-graph-scope", keys,
-              "The graph scope moe_preprocess needs moe_router.");
-    f.errorIf(a.experts == 0 && (scope.has(Module::Moe) || scope.has(MoeRouter)), "cuda-graph-scope", keys,
-              "The graph scope names MoE parts, but the model has no experts.");
-    f.errorIf(a.experts > 0 && !p.model->has(Block::Mlp) && scope.has(Module::Mlp), "cuda-graph-scope", keys,
-              "The graph scope names mlp, but every layer of the model is MoE.");
-    f.errorIf(a.experts > 0 && scope.has(Module::Moe) && p.routing != Routing::TokenDrop, "cuda-graph-scope", keys,
-              "Graphing a whole MoE layer needs the fixed shapes of token-drop routing.");
-    const ModuleSet& redone = p.recomputeModules;
-    const auto graphed = [&](Module part) { return scope.empty() || scope.has(part); };
-    f.errorIf(redone.has(Module::Moe) && scope.has(MoeRouter) && p.graphImpl() == GraphImpl::TransformerEngine,
-              "cuda-graphs-with-recompute", {"recompute_modules", "cuda_graph_scope"},
-              "The moe module cannot be recomputed while its router is graphed.");
-    f.errorIf((a.attentionDropout > 0 && redone.has(CoreAttention) && graphed(Module::Attention)) ||
-                  (a.hiddenDropout > 0 && ((redone.has(Module::Mlp) && graphed(Module::Mlp)) ||
-                                           (redone.has(Module::Moe) && graphed(Module::Moe)))),
-              "cuda-graphs-with-recompute", {"recompute_modules", "cuda_graphs"},
-              "A graphed module with dropout cannot be recomputed.");
-}
-
-void checkGraphs(const Plan& p, Findings& f) {
-    const bool nemo = p.target == Target::Nemo2;
-    const bool strict = nemo || !p.graphsWholeIteration();
-    f.errorIf(strict && p.offloadLayers > 0, "cuda-graphs-with-offload", {"cuda_graphs", "offload_layers"},
-              "These CUDA graphs cannot be combined with offloading {} layers.", p.offloadLayers);
-    f.errorIf(strict && (p.recomputeLayers > 0 || (nemo && !p.recomputeModules.empty())), "cuda-graphs-with-recompute",
-              {"cuda_graphs", "recompute_layers", "recompute_modules"},
-              nemo ? "Megatron-Core 0.14 cannot combine CUDA graphs with recomputing."
-                   : "Graphs of single layers cannot be combined with recomputing whole layers.");
-    f.errorIf(nemo && p.fsdp, "fsdp-with-cuda-graphs", {"cuda_graphs", "fsdp"},
-              "NeMo 2 cannot combine FSDP with CUDA graphs: a graph replays weights that FSDP has freed.");
-    checkGraphScope(p, f);
-}
-
-void checkPrecision(const Plan& p, Findings& f) {
-    const Gpu& gpu = *p.gpu;
+void checkPrecision(const Resolved& plan, Findings& findings) {
+    const Gpu& gpu = *plan.gpu;
     const Findings::Keys keys{"precision", "gpu"};
     const char* const rule = "precision-needs-gpu";
-    if (f.errorIf(p.isFp8() && gpu.fp8Tflops == 0, rule, keys, "The {} has no FP8; that came with Hopper.", gpu.name) ||
-        f.errorIf(p.precision == Precision::Nvfp4 && gpu.fp4Tflops == 0, rule, keys,
-                  "The {} has no FP4; that came with Blackwell.", gpu.name))
+    if (findings.errorIf(plan.isFp8() && gpu.fp8Tflops == 0, rule, keys, "The {} has no FP8; that came with Hopper.",
+                         gpu.name) ||
+        findings.errorIf(plan.precision == Precision::Nvfp4 && gpu.fp4Tflops == 0, rule, keys,
+                         "The {} has no FP4; that came with Blackwell.", gpu.name))
         return;
-    f.errorIf(p.precision == Precision::Fp8Mx && gpu.capability < 10, rule, keys,
-              "MXFP8 needs a Blackwell GPU, which the {} is not.", gpu.name);
-    const bool nemo = p.target == Target::Nemo2;
-    f.errorIf(nemo && p.precision == Precision::Fp8Block && gpu.capability != 9, rule, keys,
-              "NeMo 2's Transformer Engine runs subchannel FP8 only on Hopper, not on the {}.", gpu.name);
-    f.errorIf(nemo && p.precision == Precision::Nvfp4, "precision-needs-target", {"target", "precision"},
-              "NeMo 2 has no NVFP4 recipe; Megatron-Bridge has.");
-    const Architecture& a = p.architecture();
-    f.errorIf(p.fp8ActivationInput && !(a.gated && a.activation == Activation::Silu), "fp8-input-needs-swiglu",
-              {"fp8_activation_input"}, "Only SwiGLU can keep its input in FP8.");
+    findings.errorIf(plan.precision == Precision::Fp8Mx && gpu.capability < 10, rule, keys,
+                     "MXFP8 needs a Blackwell GPU, which the {} is not.", gpu.name);
+    findings.errorIf(!plan.can().runBlockFp8OnBlackwell && plan.precision == Precision::Fp8Block && gpu.capability != 9,
+                     rule, keys, "{}'s Transformer Engine runs subchannel FP8 only on Hopper, not on the {}.",
+                     plan.target->name, gpu.name);
+    findings.errorIf(!plan.can().trainInNvfp4 && plan.precision == Precision::Nvfp4, "precision-needs-target",
+                     {"target", "precision"}, "{} cannot train in NVFP4{}.", plan.target->name,
+                     WhoCan{&Capabilities::trainInNvfp4});
+    const Architecture& architecture = plan.architecture();
+    findings.errorIf(plan.fp8ActivationInput && !(architecture.gated && architecture.activation == Activation::Silu),
+                     "fp8-input-needs-swiglu", {"fp8_activation_input"}, "Only SwiGLU can keep its input in FP8.");
 }
 
-void checkDataParallel(const Plan& p, Findings& f) {
-    f.errorIf(p.precisionAwareOptimizer && !p.shardsOptimizer(), "precision-aware-needs-distributed",
-              {"distributed_optimizer", "precision_aware_optimizer"},
-              "The precision-aware optimizer needs the distributed optimizer.");
-    f.errorIf(p.adamMoments == Moments::Bf16 && !p.precisionAwareOptimizer, "moments-need-precision-aware",
-              {"precision_aware_optimizer", "adam_moments"}, "BF16 Adam moments need the precision-aware optimizer.");
-    f.errorIf(p.userBuffers && p.expandableSegments() && p.target == Target::Nemo2,
-              "user-buffers-with-expandable-segments", {"expandable_segments", "user_buffers"},
-              "Megatron-Core 0.14 cannot register user buffers in expandable segments.");
-    f.errorIf(p.wgradDeferralLimit > 0 && p.pp > 1 && !p.gradientFusion(), "deferral-needs-fusion",
-              {"wgrad_deferral_limit", "gradient_accumulation_fusion"},
-              "Deferring the output layer's gradients needs fused gradient accumulation.");
-    f.errorIf(p.fsdpDoubleBuffer && !p.fsdp, "double-buffer-needs-fsdp", {"fsdp_double_buffer", "fsdp"},
-              "The double buffer is FSDP's, and FSDP is off.");
-    if (!p.fsdp)
-        return;
-    f.errorIf(p.pp > 1, "fsdp-with-pp", {"fsdp", "pp"},
-              "Megatron's FSDP lays its mesh over all GPUs, so it needs pp = 1, but pp is {}.", p.pp);
-    f.errorIf(p.tpPpDpMapping && p.target == Target::Bridge, "fsdp-with-mapping", {"use_tp_pp_dp_mapping", "fsdp"},
-              "Megatron-Bridge refuses FSDP with stages placed before replicas.");
+void checkDataParallel(const Resolved& plan, Findings& findings) {
+    findings.errorIf(plan.asked().precisionAwareOptimizer && !plan.optimizer.isSharded,
+                     "precision-aware-needs-distributed", {"distributed_optimizer", "precision_aware_optimizer"},
+                     "The precision-aware optimizer needs the distributed optimizer.");
+    findings.errorIf(plan.asked().adamMoments == Moments::Bf16 && !plan.asked().precisionAwareOptimizer,
+                     "moments-need-precision-aware", {"precision_aware_optimizer", "adam_moments"},
+                     "BF16 Adam moments need the precision-aware optimizer.");
+    findings.errorIf(plan.userBuffers && plan.expandableSegments && !plan.can().registerExpandableSegments,
+                     "user-buffers-with-expandable-segments", {"expandable_segments", "user_buffers"},
+                     "{} cannot register user buffers in expandable segments.", plan.knownRelease().core);
+    findings.errorIf(plan.deferredOutputGradients() > 0 && !plan.gradientFusion(), "deferral-needs-fusion",
+                     {"wgrad_deferral_limit", "gradient_accumulation_fusion"},
+                     "Deferring the output layer's gradients needs fused gradient accumulation.");
+    findings.errorIf(plan.fsdpDoubleBuffer && !plan.fsdp, "double-buffer-needs-fsdp", {"fsdp_double_buffer", "fsdp"},
+                     "The double buffer is FSDP's, and FSDP is off.");
 }
 
-void checkDispatch(const Plan& p, Findings& f) {
-    const bool nemo = p.target == Target::Nemo2;
-
-    f.errorIf(nemo && p.dispatcher == Dispatcher::HybridEp, "dispatcher-needs-target", {"moe_dispatcher", "target"},
-              "Megatron-Core 0.14 has no HybridEP; Megatron-Bridge has.");
-    f.errorIf(!nemo && p.dispatcher == Dispatcher::DeepEp && p.gpu->isRackScale(), "dispatcher-needs-gpu",
-              {"moe_dispatcher"}, "Megatron-Bridge refuses DeepEP on the {}.", p.gpu->name);
-    f.errorIf(p.dispatcher == Dispatcher::DeepEp && p.ep == 1 && p.etp() == 1, "dispatcher-needs-ep",
-              {"moe_dispatcher", "ep"}, "DeepEP needs experts on more than one GPU, but ep x etp is 1.");
-    f.errorIf(p.routing == Routing::TokenDrop &&
-                  (p.dispatcher == Dispatcher::DeepEp || (nemo && p.dispatcher == Dispatcher::AllGather)),
-              "token-drop-needs-alltoall", {"moe_dispatcher", "moe_routing"},
-              "This dispatcher cannot pad experts to a fixed capacity, as token-drop does.");
-    if (!p.a2aOverlap)
+void checkFsdp(const Resolved& plan, Findings& findings) {
+    const Capabilities& can = plan.can();
+    const Release& release = plan.knownRelease();
+    findings.errorIf(plan.pp > plan.mostStages(), "fsdp-with-pp", {"fsdp", "pp"},
+                     "Megatron's FSDP lays its mesh over all GPUs, so it needs pp = 1, but pp is {}.", plan.pp);
+    findings.errorIf(plan.tpPpDpMapping && !can.placeStagesFirstUnderFsdp, "fsdp-with-mapping",
+                     {"use_tp_pp_dp_mapping", "fsdp"}, "{} refuses FSDP with stages placed before replicas.",
+                     plan.target->name);
+    findings.errorIf(plan.optimizer.isPrecisionAware && !can.runPrecisionAwareUnderFsdp, "fsdp-with-precision-aware",
+                     {"fsdp", "precision_aware_optimizer"}, "The precision-aware optimizer crashes under {}'s FSDP.",
+                     release.core);
+    if (can.checkpointUnderFsdp) {
+        findings.errorIf(plan.task == Task::Lora || plan.weights.areImported(), "fsdp-with-weights", {"fsdp"},
+                         "FSDP cannot load the weights that fine-tuning starts from.");
         return;
+    }
+    if (findings.errorIf(!plan.isBenchmark(), "fsdp-without-checkpoints", {"fsdp", "target"},
+                         "{} cannot save checkpoints under FSDP, so it can use FSDP only in a benchmark.",
+                         release.library))
+        return;
+    findings.errorIf(plan.weights.areLoaded(), "fsdp-with-weights", {"fsdp"},
+                     "{} cannot load a checkpoint or imported weights under FSDP.", plan.target->name);
+}
+
+void checkQuantizedWeights(const Resolved& plan, Findings& findings) {
+    if (!plan.weights.areQuantized)
+        return;
+    findings.errorIf(plan.precision == Precision::Fp8Delayed && plan.optimizer.isPrecisionAware && !plan.fsdp,
+                     "precision-aware-with-delayed-scaling",
+                     {"quantized_weights", "precision_aware_optimizer", "precision"},
+                     "Transformer Engine's precision-aware Adam cannot update FP8 weights that have delayed scales.");
+    findings.errorIf(!plan.weights.canResumeQuantized, "quantized-experts-cannot-resume",
+                     {"quantized_weights", "precision"},
+                     "A checkpoint of FP8 expert weights with delayed scales cannot be loaded again.");
+}
+
+void checkPacking(const Resolved& plan, Findings& findings) {
+    findings.errorIf(plan.microBatch > 1, "packing-needs-micro-batch-1", {"micro_batch", "packed_sequences"},
+                     "Packed sequences need a micro batch of 1, but it is {}.", plan.microBatch);
+    findings.errorIf(plan.cp > 1 && !plan.can().splitPackedSequences, "packing-with-cp",
+                     {"cp", "target", "packed_sequences"}, "{} cannot split packed sequences over cp = {} GPUs{}.",
+                     plan.target->name, plan.cp, WhoCan{&Capabilities::splitPackedSequences});
+}
+
+void checkDispatch(const Resolved& plan, Findings& findings) {
+    const Capabilities& can = plan.can();
+
+    findings.errorIf(!can.runHybridEp && plan.dispatcher == Dispatcher::HybridEp, "dispatcher-needs-target",
+                     {"moe_dispatcher", "target"}, "{} cannot run HybridEP{}.", plan.knownRelease().core,
+                     WhoCan{&Capabilities::runHybridEp});
+    findings.errorIf(!can.runDeepEpInRacks && plan.dispatcher == Dispatcher::DeepEp && plan.gpu->isRackScale(),
+                     "dispatcher-needs-gpu", {"moe_dispatcher"}, "{} refuses DeepEP on the {}.", plan.target->name,
+                     plan.gpu->name);
+    findings.errorIf(plan.dispatcher == Dispatcher::DeepEp && plan.ep == 1 && plan.etp() == 1, "dispatcher-needs-ep",
+                     {"moe_dispatcher", "ep"}, "DeepEP needs experts on more than one GPU, but ep x etp is 1.");
+    const bool cannotPad = plan.dispatcher == Dispatcher::DeepEp ||
+                           (plan.dispatcher == Dispatcher::AllGather && !can.dropTokensWithAllGather);
+    findings.errorIf(plan.routing == Routing::TokenDrop && cannotPad, "token-drop-needs-alltoall",
+                     {"moe_dispatcher", "moe_routing"},
+                     "This dispatcher cannot pad experts to a fixed capacity, as token-drop does.");
+}
+
+void checkDispatchOverlap(const Resolved& plan, Findings& findings) {
     const char* const rule = "a2a-overlap";
-    f.errorIf(p.ep == 1, rule, {"moe_a2a_overlap", "ep"}, "There is no expert traffic to overlap at ep = 1.");
-    f.errorIf(p.pp > 1 && p.vp == 1, rule, {"moe_a2a_overlap", "vp"},
-              "Overlapping the dispatch at pp = {} needs vp above 1.", p.pp);
-    f.errorIf(p.dispatcher == Dispatcher::AllGather, rule, {"moe_a2a_overlap", "moe_dispatcher"},
-              "The allgather dispatcher cannot be overlapped.");
-    f.errorIf(p.recomputeLayers > 0 || (!nemo && p.recomputeModules.has(Module::Moe)), rule,
-              {"moe_a2a_overlap", "recompute_layers", "recompute_modules"},
-              "The dispatch cannot be overlapped while it is recomputed.");
-    f.errorIf(p.mtpLayers() > 1, rule, {"moe_a2a_overlap"},
-              "The dispatch can be overlapped with one MTP layer at most, and the model has {}.", p.mtpLayers());
-    f.errorIf(p.cudaGraphs && p.graphImpl() == GraphImpl::TransformerEngine &&
-                  (p.graphScope.has(Module::Moe) || p.graphScope.has(Module::Mlp)),
-              rule, {"moe_a2a_overlap", "cuda_graph_scope"},
-              "The dispatch cannot be overlapped while mlp or moe is graphed.");
-    // NeMo's GPT forward step takes no return_schedule_plan, which the overlapped schedule passes.
-    f.errorIf(nemo, rule, {"moe_a2a_overlap", "target"},
-              "NeMo 2's training step cannot run the overlapped schedule; Megatron-Bridge's can.");
+    const bool graphsFeedForward = plan.asked().graphScope.has(Module::Moe) || plan.asked().graphScope.has(Module::Mlp);
+    findings.errorIf(plan.ep == 1, rule, {"moe_a2a_overlap", "ep"}, "There is no expert traffic to overlap at ep = 1.");
+    findings.errorIf(plan.pp > 1 && plan.vp == 1, rule, {"moe_a2a_overlap", "vp"},
+                     "Overlapping the dispatch at pp = {} needs vp above 1.", plan.pp);
+    findings.errorIf(plan.dispatcher == Dispatcher::AllGather, rule, {"moe_a2a_overlap", "moe_dispatcher"},
+                     "The allgather dispatcher cannot be overlapped.");
+    findings.errorIf(plan.recomputeLayers > 0 || plan.recomputeModules.has(Module::Moe), rule,
+                     {"moe_a2a_overlap", "recompute_layers", "recompute_modules"},
+                     "The dispatch cannot be overlapped while it is recomputed.");
+    findings.errorIf(plan.mtpLayers() > 1, rule, {"moe_a2a_overlap"},
+                     "The dispatch can be overlapped with one MTP layer at most, and the model has {}.",
+                     plan.mtpLayers());
+    findings.errorIf(plan.asked().cudaGraphs && plan.graphs.impl == GraphImpl::TransformerEngine && graphsFeedForward,
+                     rule, {"moe_a2a_overlap", "cuda_graph_scope"},
+                     "The dispatch cannot be overlapped while mlp or moe is graphed.");
+    // The overlapped schedule passes return_schedule_plan, which the forward step has to take.
+    findings.errorIf(!plan.can().overlapDispatch, rule, {"moe_a2a_overlap", "target"},
+                     "{} cannot run the overlapped schedule{}.", plan.target->name,
+                     WhoCan{&Capabilities::overlapDispatch});
 }
 
 } // namespace
 
-void checkFeatures(const Plan& plan, Findings& findings) {
+void checkFeatures(const Resolved& plan, Findings& findings) {
     checkRecompute(plan, findings);
-    if (plan.cudaGraphs)
+    if (plan.asked().cudaGraphs)
         checkGraphs(plan, findings);
     checkPrecision(plan, findings);
     checkDataParallel(plan, findings);
-    checkTrainers(plan, findings);
+    if (plan.fsdp)
+        checkFsdp(plan, findings);
+    checkQuantizedWeights(plan, findings);
     if (plan.architecture().experts > 0)
         checkDispatch(plan, findings);
-    if (plan.givenPackedSequences.value_or(false) && plan.packedSequences())
-        findings.errorIf(plan.microBatch > 1, "packing-needs-micro-batch-1", {"micro_batch", "packed_sequences"},
-                         "Packed sequences need a micro batch of 1, but it is {}.", plan.microBatch);
+    if (plan.overlap.dispatch)
+        checkDispatchOverlap(plan, findings);
+    if (plan.data.isPacked)
+        checkPacking(plan, findings);
 }
 
 } // namespace meshplan

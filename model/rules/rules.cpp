@@ -3,13 +3,13 @@
 namespace meshplan {
 namespace {
 
-void checkLayout(const Plan& plan, Findings& findings) {
+void checkLayout(const Resolved& plan, Findings& findings) {
     checkSizes(plan, findings);
     checkStages(plan, findings);
     checkFeatures(plan, findings);
 }
 
-void checkAll(const Plan& plan, const Site& site, Findings& findings) {
+void checkAll(const Resolved& plan, const Site& site, Findings& findings) {
     checkLayout(plan, findings);
     checkJob(plan, findings);
     checkSite(plan, site, findings);
@@ -17,18 +17,13 @@ void checkAll(const Plan& plan, const Site& site, Findings& findings) {
 
 } // namespace
 
-void Findings::add(Severity severity, const char* rule, Keys fields, const char* message, fmt::format_args args) {
-    m_errors += severity == Severity::Error ? 1 : 0;
-    if (m_issues != nullptr)
-        m_issues->push_back({rule, severity, {fields.begin(), fields.end()}, fmt::vformat(message, args)});
-}
-
 std::vector<Issue> findIssues(const Plan& plan, const Site& site) {
     std::vector<Issue> issues;
     Findings findings(&issues);
-    checkAll(plan, site, findings);
+    const Resolved resolved = resolve(plan);
+    checkAll(resolved, site, findings);
     if (findings.errors() == 0)
-        checkSpeed(plan, site, findings);
+        checkSpeed(resolved, site, findings);
     std::ranges::stable_sort(issues, {}, &Issue::severity);
     return issues;
 }
@@ -43,11 +38,11 @@ std::optional<Issue> firstError(const std::function<void(Findings&)>& rules) {
 
 int countErrors(const Plan& plan, const Site& site) {
     Findings findings;
-    checkAll(plan, site, findings);
+    checkAll(resolve(plan), site, findings);
     return findings.errors();
 }
 
-int countLayoutErrors(const Plan& plan) {
+int countLayoutErrors(const Resolved& plan) {
     Findings findings;
     checkLayout(plan, findings);
     return findings.errors();

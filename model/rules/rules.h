@@ -1,6 +1,7 @@
 #pragma once
 
-#include "model/rules/findings.h"
+#include "model/plan/findings.h"
+#include "model/plan/resolved.h"
 #include "model/site/site.h"
 
 #include <functional>
@@ -12,19 +13,20 @@ std::vector<Issue> findIssues(const Plan& plan, const Site& site);
 int countErrors(const Plan& plan, const Site& site);
 
 /// The part of countErrors() that parallel sizes, batches, splits and memory settings can change.
-int countLayoutErrors(const Plan& plan);
+int countLayoutErrors(const Resolved& plan);
 
 /// The first error that some of the rules below report.
 std::optional<Issue> firstError(const std::function<void(Findings&)>& rules);
 
 // The rules, by subject. Each mirrors the source that its file names.
-void checkSizes(const Plan& plan, Findings& findings);
-void checkStages(const Plan& plan, Findings& findings);
-void checkFeatures(const Plan& plan, Findings& findings);
-void checkTrainers(const Plan& plan, Findings& findings);
-void checkModel(const Plan& plan, Findings& findings);
-void checkJob(const Plan& plan, Findings& findings);
-void checkSite(const Plan& plan, const Site& site, Findings& findings);
-void checkSpeed(const Plan& plan, const Site& site, Findings& findings);
+void checkSizes(const Resolved& plan, Findings& findings);
+void checkStages(const Resolved& plan, Findings& findings);
+void checkFeatures(const Resolved& plan, Findings& findings);
+void checkGraphs(const Resolved& plan, Findings& findings);
+void checkModel(const Resolved& plan, Findings& findings);
+void checkJob(const Resolved& plan, Findings& findings);
+void reportUnused(const Resolved& plan, Findings& findings);
+void checkSite(const Resolved& plan, const Site& site, Findings& findings);
+void checkSpeed(const Resolved& plan, const Site& site, Findings& findings);
 
 } // namespace meshplan

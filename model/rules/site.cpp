@@ -1,5 +1,6 @@
 // What the cluster would refuse, and what its links and nodes make slow.
 #include "model/layout/ranks.h"
+#include "model/layout/schedule.h"
 #include "model/rules/rules.h"
 #include "model/site/paths.h"
 #include "model/site/timelimit.h"
@@ -7,7 +8,7 @@
 namespace meshplan {
 namespace {
 
-void checkPlanPaths(const Plan& plan, const Profile& cluster, Findings& findings) {
+void checkPlanPaths(const Resolved& plan, const Profile& cluster, Findings& findings) {
     std::string_view reportedKey; // one finding is enough for a blend of a thousand paths
     for (const DataPath& data : dataPaths(plan)) {
         if (data.key == reportedKey)
@@ -42,58 +43,57 @@ void checkProfilePaths(const Profile& cluster, Findings& findings) {
 
 } // namespace
 
-void checkSite(const Plan& plan, const Site& site, Findings& findings) {
-    const Plan& p = plan;
-    Findings& f = findings;
+void checkSite(const Resolved& plan, const Site& site, Findings& findings) {
     const Profile& cluster = site.profile;
-    f.errorIf(!cluster.gpu.empty() && lowered(cluster.gpu) != p.gpu->id, "cluster-gpu", {"gpu"},
-              "The plan is for the {}, but {} has the {}.", p.gpu->id, cluster.name, cluster.gpu);
+    findings.errorIf(!cluster.gpu.empty() && lowered(cluster.gpu) != plan.gpu->id, "cluster-gpu", {"gpu"},
+                     "The plan is for the {}, but {} has the {}.", plan.gpu->id, cluster.name, cluster.gpu);
     const bool crowded =
-        f.errorIf(p.ranksPerNode() > cluster.gpusPerNode.value_or(maxGpus), "cluster-gpus-per-node", {"gpus_per_node"},
-                  "The plan puts {} ranks on a node, but the nodes of {} have {} GPUs.", p.ranksPerNode(), cluster.name,
-                  cluster.gpusPerNode.value_or(0));
-    f.errorIf(!crowded && p.nodes() > cluster.maxNodes.value_or(maxGpus), "cluster-nodes", {"gpus"},
-              "{} GPUs are {} nodes, but {} can give a job {}.", p.gpus(), p.nodes(), cluster.name,
-              cluster.maxNodes.value_or(0));
-    checkPlanPaths(p, cluster, f);
-    checkProfilePaths(cluster, f);
+        findings.errorIf(plan.ranksPerNode() > cluster.gpusPerNode.value_or(maxGpus), "cluster-gpus-per-node",
+                         {"gpus_per_node"}, "The plan puts {} ranks on a node, but the nodes of {} have {} GPUs.",
+                         plan.ranksPerNode(), cluster.name, cluster.gpusPerNode.value_or(0));
+    findings.errorIf(!crowded && plan.nodes() > cluster.maxNodes.value_or(maxGpus), "cluster-nodes", {"gpus"},
+                     "{} GPUs are {} nodes, but {} can give a job {}.", plan.gpus(), plan.nodes(), cluster.name,
+                     cluster.maxNodes.value_or(0));
+    checkPlanPaths(plan, cluster, findings);
+    checkProfilePaths(cluster, findings);
     const long long limit = cluster.timeLimit.seconds;
     if (cluster.maxTime.seconds > 0 && (limit == 0 || limit > cluster.maxTime.seconds))
-        f.errorIf(true, "cluster-time", {},
-                  "The profile's time_limit is above the partition's {}, so the job would wait for ever. Lower it in "
-                  "the profile.",
-                  formatTimeLimit(cluster.maxTime.seconds));
-    f.errorIf(!p.isBenchmark() && limit > 0 && limit <= cluster.signalSeconds, "cluster-time", {},
-              "The profile's time_limit of {} s ends before its signal_seconds of {}, so training would stop at once. "
-              "Change either in the profile.",
-              limit, cluster.signalSeconds);
+        findings.errorIf(
+            true, "cluster-time", {},
+            "The profile's time_limit is above the partition's {}, so the job would wait for ever. Lower it in "
+            "the profile.",
+            formatTimeLimit(cluster.maxTime.seconds));
+    findings.errorIf(
+        !plan.isBenchmark() && limit > 0 && limit <= cluster.signalSeconds, "cluster-time", {},
+        "The profile's time_limit of {} s ends before its signal_seconds of {}, so training would stop at once. "
+        "Change either in the profile.",
+        limit, cluster.signalSeconds);
 }
 
-void checkSpeed(const Plan& plan, const Site& site, Findings& findings) {
-    const Plan& p = plan;
-    Findings& f = findings;
-    const Architecture& a = p.architecture();
-    const int domain = nvlinkRanks(p, site);
+void checkSpeed(const Resolved& plan, const Site& site, Findings& findings) {
+    const Architecture& architecture = plan.architecture();
+    const int domain = nvlinkRanks(plan, site);
     const auto leaves = [&](Axis axis) { return membersInDomain(axis, domain) < axis.size; };
-    f.warnIf(leaves(axisOf(p, Group::Tp)), "tp-leaves-nvlink", {"tp"},
-             "Tensor groups of {} leave the NVLink domain of {} GPUs, so every layer waits for the network.", p.tp,
-             domain);
-    f.warnIf(a.experts > 0 && leaves({p.etp() * p.ep, 1}), "ep-leaves-nvlink", {"ep", "etp"},
-             "Expert groups of {} x {} = {} leave the NVLink domain of {} GPUs, so tokens cross the network in every "
-             "MoE layer.{}",
-             p.etp(), p.ep, p.etp() * p.ep, domain,
-             p.dispatcher == Dispatcher::HybridEp ? " HybridEP then needs a build with multi-node support." : "");
-    const double idle = (p.pp - 1.0) / (p.pp - 1.0 + 1.0 * p.vp * p.microbatches());
-    f.warnIf(idle > 0.25, "pipeline-bubble", {"vp", "micro_batch", "pp"},
-             "With {} microbatches in {} x {} chunks, each stage idles for {:.0f} % of a step.", p.microbatches(), p.pp,
-             p.vp, 100 * idle);
-    f.warnIf(p.ranksPerNode() < p.gpusPerNode(), "partial-node", {"gpus"},
-             "The job uses {} of the {} GPUs in each node, which leaves {} idle.", p.ranksPerNode(), p.gpusPerNode(),
-             p.nodes() * p.gpusPerNode() - p.gpus());
-    f.warnIf(p.layout.isAuto() && p.pp * p.vp > a.layers + 2, "empty-chunks", {"vp", "pp"},
-             "{} x {} chunks are more than the {} layers can fill.", p.pp, p.vp, a.layers);
-    f.warnIf(p.tpCommOverlap && p.task == Task::Lora && p.sequenceParallel() && !p.isFp8(), "lora-overlap-untested",
-             {"tp_comm_overlap"}, "NVIDIA runs LoRA with tensor overlap only in FP8.");
+    findings.warnIf(leaves(axisOf(plan, Group::Tp)), "tp-leaves-nvlink", {"tp"},
+                    "Tensor groups of {} leave the NVLink domain of {} GPUs, so every layer waits for the network.",
+                    plan.tp, domain);
+    findings.warnIf(
+        architecture.experts > 0 && leaves({plan.etp() * plan.ep, 1}), "ep-leaves-nvlink", {"ep", "etp"},
+        "Expert groups of {} x {} = {} leave the NVLink domain of {} GPUs, so tokens cross the network in every "
+        "MoE layer.{}",
+        plan.etp(), plan.ep, plan.etp() * plan.ep, domain,
+        plan.dispatcher == Dispatcher::HybridEp ? " HybridEP then needs a build with multi-node support." : "");
+    const double idle = bubbleOverWork(plan) / (1 + bubbleOverWork(plan));
+    findings.warnIf(idle > 0.25, "pipeline-bubble", {"vp", "micro_batch", "pp"},
+                    "With {} microbatches in {} x {} chunks, each stage idles for {:.0f} % of a step.",
+                    plan.microbatches(), plan.pp, plan.vp, 100 * idle);
+    findings.warnIf(plan.ranksPerNode() < plan.gpusPerNode(), "partial-node", {"gpus"},
+                    "The job uses {} of the {} GPUs in each node, which leaves {} idle.", plan.ranksPerNode(),
+                    plan.gpusPerNode(), plan.nodes() * plan.gpusPerNode() - plan.gpus());
+    findings.warnIf(plan.layout.isAuto() && plan.pp * plan.vp > architecture.layers + 2, "empty-chunks", {"vp", "pp"},
+                    "{} x {} chunks are more than the {} layers can fill.", plan.pp, plan.vp, architecture.layers);
+    findings.warnIf(plan.overlap.tensor && plan.task == Task::Lora && !plan.isFp8(), "lora-overlap-untested",
+                    {"tp_comm_overlap"}, "NVIDIA runs LoRA with tensor overlap only in FP8.");
 }
 
 } // namespace meshplan

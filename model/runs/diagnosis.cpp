@@ -111,7 +111,7 @@ std::string adviceFor(std::string_view cause) {
 std::vector<Fix> fixesForFailure(std::string_view cause, const Plan& plan, const Site& site) {
     const auto valid = [&](const Json& set) { return countErrors(changed(plan, set), site) == 0; };
     if (const Json set = {{"expandable_segments", true}};
-        cause == fragmentation && !plan.expandableSegments() && valid(set))
+        cause == fragmentation && !resolve(plan).expandableSegments && valid(set))
         return {{"Use expandable segments", set}};
     if (cause == timeLimit && plan.isBenchmark() && plan.steps > 1)
         return {{fmt::format("Use steps {}", plan.steps / 2), {{"steps", plan.steps / 2}}}};

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/rules/findings.h"
+#include "model/plan/findings.h"
 #include "model/site/site.h"
 
 namespace meshplan {

@@ -119,7 +119,7 @@ std::vector<Fix> fixesForRun(const Run& run) {
         const Plan next = changed(plan, fix.set);
         if (!plan.isBenchmark() && !trainingDifferences(plan, next).empty())
             continue;
-        if (!plan.isBenchmark() && mayHaveSaved(run, plan) && !canLoadCheckpoints(plan, next))
+        if (!plan.isBenchmark() && mayHaveSaved(run, plan) && !canLoadCheckpoints(resolve(plan), resolve(next)))
             continue;
         Json set = continuation;
         set.update(fix.set);

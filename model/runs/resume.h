@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/rules/findings.h"
+#include "model/plan/findings.h"
 #include "model/runs/tracker.h"
 
 namespace meshplan {

@@ -3,7 +3,7 @@
 #include "model/base/errors.h"
 #include "model/cluster/submission.h"
 #include "model/estimate/estimate.h"
-#include "model/job/megatron.h"
+
 #include "model/plan/planfile.h"
 #include "model/rules/rules.h"
 #include "model/runs/diagnosis.h"
@@ -45,7 +45,7 @@ std::string uniqueName(std::string stem) {
 Run newRun(const Plan& plan, const Profile& profile) {
     Run run{.id = uniqueName(plan.model->id()),
             .created = QDateTime::currentSecsSinceEpoch(),
-            .name = runName(plan),
+            .name = plan.runName(),
             .cluster = profile.name,
             .profileText = profileText(profile),
             .planText = planText(plan),

@@ -116,6 +116,7 @@ private:
     void enter(const Shape& shape) {
         m_shape = shape;
         shape.applyTo(m_plan);
+        m_plan.settle();
         m_prepared.assign(m_prepared.size(), false);
         recompute(0, m_space.leastRecomputeLayers);
     }
@@ -123,7 +124,7 @@ private:
     /// Sets pp, and says whether the GPUs and the batch can be shared out with it.
     bool divides(int pp, long long batch) {
         m_plan.pp = pp;
-        return hasRankGrid(m_plan) && batch % (1LL * m_plan.microBatch * m_plan.dp()) == 0 && (pp == 1 || !m_plan.fsdp);
+        return hasRankGrid(m_plan) && batch % (1LL * m_plan.microBatch * m_plan.dp()) == 0 && pp <= m_plan.mostStages();
     }
 
     void recompute(size_t modules, int layers) {
@@ -213,7 +214,7 @@ private:
     const Site& m_site;
     Ranking& m_ranking;
     bool m_prune;
-    Plan m_plan;
+    Resolved m_plan;
     Shape m_shape;
     size_t m_modules = 0;
     std::vector<std::optional<Estimator>> m_estimators; ///< one for each set of recomputed modules
@@ -277,9 +278,10 @@ SearchResult search(const Plan& plan, const Site& site, const SearchOptions& opt
     const Space space(plan, options.pins);
     const auto beyondLayouts = [&](Findings& findings) {
         Plan start = space.start;
-        start.givenRelease.reset(); // any release can be searched, whether or not a job can be written for it
-        checkJob(start, findings);
-        checkSite(start, site, findings);
+        start.givenRelease = start.knownRelease().tag; // any release can be searched, even one without a job
+        const Resolved resolved = resolve(start);
+        checkJob(resolved, findings);
+        checkSite(resolved, site, findings);
     };
     if (const std::optional<Issue> obstacle = options.despiteObstacle ? std::nullopt : firstError(beyondLayouts))
         return {.obstacle = obstacle->message};
@@ -287,7 +289,8 @@ SearchResult search(const Plan& plan, const Site& site, const SearchOptions& opt
     Ranking ranking(options.top);
     SearchResult result;
     Plan own = changed(plan, options.pins.values());
-    if (own.globalBatch() == space.start.globalBatch() && obeys(own, options.pins) && countLayoutErrors(own) == 0) {
+    if (own.globalBatch() == space.start.globalBatch() && obeys(own, options.pins) &&
+        countLayoutErrors(resolve(own)) == 0) {
         Found found{{own.tp, own.cp, own.ep, own.architecture().experts > 0 ? own.etp() : 1, own.microBatch, own.fsdp},
                     own.pp};
         if (const auto figures = estimate(own, site); figures && figures->fit != Fit::No) {

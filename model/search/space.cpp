@@ -11,8 +11,6 @@ namespace {
 constexpr int mostVp = 64;
 constexpr int mostMicroBatch = 256;
 constexpr std::array searchedNumbers{"tp", "pp", "cp", "vp", "ep", "etp", "micro_batch", "recompute_layers"};
-constexpr std::array splitKeys{"pipeline_layout", "embedding_in_split", "loss_in_split", "first_stage_layers",
-                               "last_stage_layers"};
 
 bool isSearchedNumber(std::string_view key) {
     return std::ranges::count(searchedNumbers, key) > 0;
@@ -90,17 +88,16 @@ void Cut::applyTo(Plan& plan) const {
 
 Space::Space(const Plan& plan, const Pins& pins) : start(plan) {
     start.givenGlobalBatch = int(std::min<long long>(plan.globalBatch(), 1 << 30));
-    Json cleared = Json::object();
+    Json cleared = withoutSplit();
     for (const char* key :
          {"tp", "pp", "cp", "vp", "ep", "etp", "micro_batch", "fsdp", "fsdp_double_buffer", "fsdp_keep_transpose_cache",
           "recompute_layers", "recompute_modules", "offload_layers", "sequence_parallel"})
         cleared[key] = nullptr;
-    for (const char* key : splitKeys)
-        cleared[key] = nullptr;
+
     cleared.update(pins.values());
     start = changed(start, cleared);
     // Packing follows the micro batch unless it is given, and it decides what a step trains on, so it is kept.
-    if (start.packedSequences() && !start.givenPackedSequences && plan.microBatch > 1)
+    if (resolve(start).data.isPacked && !start.givenPackedSequences && plan.microBatch > 1)
         start.givenPackedSequences = false;
     listShapes(pins);
     listCuts(pins);
@@ -116,6 +113,7 @@ void Space::listShapes(const Pins& pins) {
         std::erase_if(sizes, [&](int size) {
             Plan probe{.model = start.model,
                        .target = start.target,
+                       .givenRelease = start.givenRelease,
                        .gpu = start.gpu,
                        .givenGpus = gpus,
                        .givenEtp = 1,
@@ -123,7 +121,7 @@ void Space::listShapes(const Pins& pins) {
                        .givenSequenceParallel = start.givenSequenceParallel,
                        .cpComm = start.cpComm};
             probe.*member = size;
-            return !pins.allows(key, size) || countLayoutErrors(probe) > 0;
+            return !pins.allows(key, size) || countLayoutErrors(resolve(probe)) > 0;
         });
         return sizes;
     };
@@ -132,9 +130,9 @@ void Space::listShapes(const Pins& pins) {
     const std::vector<int> eps = allowed("ep", &Plan::ep);
     const std::vector<int> etps = routed ? allowed("etp", &Plan::givenEtp) : std::vector{1};
     std::vector<int> microBatches = divisors(start.globalBatch());
+    const int largest = resolve(start).data.isPacked ? 1 : mostMicroBatch;
     std::erase_if(microBatches, [&](int size) {
-        return pins.has("micro_batch") ? !pins.allows("micro_batch", size)
-                                       : size > (start.packedSequences() ? 1 : mostMicroBatch);
+        return pins.has("micro_batch") ? !pins.allows("micro_batch", size) : size > largest;
     });
     const std::vector<bool> sharding = pins.has("fsdp") ? std::vector{start.fsdp} : std::vector{false, true};
     for (const int tp : tps)
@@ -150,7 +148,7 @@ void Space::listShapes(const Pins& pins) {
 void Space::listCuts(const Pins& pins) {
     using enum Cut::Way;
     const int slots = start.architecture().layers + 2;
-    Plan probe = start;
+    Resolved probe = resolve(start);
     for (const int pp : divisors(start.gpus())) {
         if (!pins.allows("pp", pp) || pp > slots)
             continue;

@@ -1,6 +1,7 @@
 """What a job knows about its run, and what it checks, whichever library trains."""
 
 import importlib.metadata
+import json
 import os
 import time
 from dataclasses import dataclass, field
@@ -88,14 +89,15 @@ class Expectations:
     step_started: float = field(default=0.0, init=False)
     steps_timed: int = field(default=0, init=False)
 
-    def check_versions(self, package: str, release: str, core_release: str) -> None:
-        packages = (package, "megatron-core", "transformer-engine", "torch")
+    def check_versions(self) -> None:
+        versions = json.loads(Path(__file__).with_name("versions.json").read_text())
+        packages = (*versions, "transformer-engine", "torch")
         if is_first_rank():
             print(
                 f"meshplan: {self.name} with",
                 ", ".join(f"{name} {version(name)}" for name in packages),
             )
-        for name, wanted in ((package, release), ("megatron-core", core_release)):
+        for name, wanted in versions.items():
             # A source tree on the Python path has no version to compare.
             if version(name) != "absent" and not version(name).startswith(wanted + "."):
                 raise RuntimeError(f"meshplan: the plan is for {name} {wanted}, but the image has {version(name)}.")

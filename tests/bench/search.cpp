@@ -31,7 +31,8 @@ Json slowestSearch(const std::function<void(const Plan&)>& work, std::initialize
                                     {"gpus", gpus},
                                     {"global_batch", 4 * gpus},
                                     {"target", "bridge"}});
-                plan.target = plan.recipe().module.empty() ? Target::Nemo2 : plan.target;
+                if (!plan.recipe().exists())
+                    plan.target = &targetNamed("nemo2");
                 const auto start = std::chrono::steady_clock::now();
                 work(plan);
                 if (const double seconds =

@@ -12,7 +12,7 @@ namespace {
 Measurement measurementOf(const Json& row, Measurement::Set set) {
     Measurement run{.set = set, .plan = planOf(row["plan"])};
     const Plan& p = run.plan;
-    const char* const graphs = p.graphsWholeIteration() ? " iteration-graph" : " graphs";
+    const char* const graphs = resolve(p).graphs.spanIteration() ? " iteration-graph" : " graphs";
     run.label = row.contains("id")
                     ? plainText(row["id"])
                     : fmt::format("{} {} {}x{} {} {} tp{} pp{} cp{} vp{} ep{} mb{} gb{}{}{}", plainText(row["name"]),

@@ -53,12 +53,13 @@ private slots:
     void recommendsWithoutAPreset() {
         Random random(4);
         for (const ModelPtr& model : catalog().models()) {
-            const Json values = {{"model", model->id()},
-                                 {"gpu", random.of({"a100", "h200", "b300", "gb300"})},
-                                 {"task", model->recipe(Target::Bridge, Task::Pretrain).module.empty() &&
-                                                  model->recipe(Target::Nemo2, Task::Pretrain).module.empty()
-                                              ? "sft"
-                                              : "pretrain"}};
+            const Json values = {
+                {"model", model->id()},
+                {"gpu", random.of({"a100", "h200", "b300", "gb300"})},
+                {"task", !model->supportIn(*targetNamed("bridge").defaultRelease).recipes.front().exists() &&
+                                 !model->supportIn(*targetNamed("nemo2").defaultRelease).recipes.front().exists()
+                             ? "sft"
+                             : "pretrain"}};
             const Recommendation found = recommend(values);
             const Verdict verdict = check(found.plan, {});
             EXPECT(verdict.valid &&
@@ -92,7 +93,7 @@ private slots:
     void ownDataTakesNoShortcuts() {
         for (const Preset& preset : presets().all()) {
             const Plan plan = applyPreset(preset, {{"data", "/data/text"}});
-            QVERIFY(plan.routing == Routing::Natural && plan.gradReduceInFp32 && !plan.graphsWholeIteration());
+            QVERIFY(plan.routing == Routing::Natural && plan.gradReduceInFp32 && !resolve(plan).graphs.spanIteration());
         }
     }
 

@@ -44,9 +44,9 @@ private slots:
 
     void presetsWithPublishedResultsFit() {
         const auto key = [](const Plan& plan) {
-            return fmt::format("{} {} {} {} {} {} {} {} {} {} {} {}", plan.model->id(), int(plan.task),
-                               int(plan.target), plan.gpu->id, plan.gpus(), int(plan.precision), plan.tp, plan.pp,
-                               plan.cp, plan.ep, plan.microBatch, plan.fsdp);
+            return fmt::format("{} {} {} {} {} {} {} {} {} {} {} {}", plan.model->id(), int(plan.task), plan.target->id,
+                               plan.gpu->id, plan.gpus(), int(plan.precision), plan.tp, plan.pp, plan.cp, plan.ep,
+                               plan.microBatch, plan.fsdp);
         };
         std::set<std::string> published;
         for (const Json& row : referenceRows("published"))

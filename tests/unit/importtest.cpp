@@ -165,7 +165,7 @@ private slots:
                 models.emplace_back(model->id());
         for (const Json& model : models)
             for (const char* target : {"nemo2", "bridge"})
-                if (const Plan plan = training(model, target); !plan.recipe().module.empty())
+                if (const Plan plan = training(model, target); plan.recipe().exists())
                     EXPECT(
                         matches(script(plan), R"(balancing_type = "\w*aux_loss"\n\w+\.moe_aux_loss_coeff = 0\.0*1\n)"),
                         "{} on {}", toJsonText(model), target);

@@ -43,7 +43,7 @@ class JobTest : public QObject {
                                      {"gpus_per_node", 4},
                                      {"seq_len", 1024},
                                      {"global_batch", 512}};
-        const Json now = field.key == "cuda_graph_impl" && plan.target == Target::Bridge
+        const Json now = field.key == "cuda_graph_impl" && plan.target->id == "bridge"
                              ? "transformer_engine"
                              : planTable().effective(plan, field.key);
         if (special.contains(field.key))

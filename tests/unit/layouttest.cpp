@@ -69,7 +69,7 @@ private slots:
         Random random(3);
         for (int round = 0; round < 40; ++round) {
             const Plan plan = random.validPlan();
-            const Timeline timeline = playSchedule(plan, {}, 4000);
+            const Timeline timeline = playSchedule(resolve(plan), {}, 4000);
             QCOMPARE(std::ssize(timeline.stages), plan.pp);
             std::map<std::pair<int, int>, Timeline::Span> spans; // by microbatch and place on its way
             for (int rank = 0; rank < plan.pp; ++rank) {

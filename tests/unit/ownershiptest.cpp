@@ -92,7 +92,7 @@ private slots:
               {"{distributed_optimizer: false}", "cannot be loaded with no distributed optimizer"},
               {"{precision_aware_optimizer: true}", "precision-aware"}}) {
             const Plan next = changed(first, parseYaml(change).value);
-            QVERIFY(!canLoadCheckpoints(first, next));
+            QVERIFY(!canLoadCheckpoints(resolve(first), resolve(next)));
             for (const char* verb : {"check", "claim"})
                 EXPECT_TEXT(guard(next, verb).errors, reason);
         }

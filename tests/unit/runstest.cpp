@@ -14,10 +14,10 @@ namespace meshplan::test {
 class RunsTest : public QObject {
     Q_OBJECT
 
-    static std::string logOf(Target target, int steps) {
+    static std::string logOf(std::string_view target, int steps) {
         std::string log = "[Rank 0] (after 1 iterations) memory (GB) | mem-max-reserved-gigabytes: 40\n";
         for (int step = 0; step < steps; ++step)
-            log += target == Target::Nemo2
+            log += target == "nemo2"
                        ? fmt::format("Training epoch 0, iteration {}/{} | lr: 1e-05 | reduced_train_loss: 9.5 | "
                                      "train_step_timing in s: {} | max_memory_reserved: 5e+10\r\n",
                                      step, steps - 1, step == 0 ? 90 : 2.5)
@@ -30,14 +30,14 @@ class RunsTest : public QObject {
 private slots:
     void readsBothLogFormatsInAnyPieces() {
         Random random(14);
-        for (const Target target : {Target::Nemo2, Target::Bridge}) {
+        for (const std::string_view target : {"nemo2", "bridge"}) {
             const std::string log = logOf(target, 30);
             Progress progress;
             for (size_t start = 0, size = 0; start < log.size(); start += size)
                 progress.read(std::string_view(log).substr(start, size = 1 + random.upTo(200)));
             EXPECT_JSON(Json({progress.steps().size(), progress.steps().back().number, progress.stepSeconds(),
                               progress.steps().back().loss, progress.peakBytes()}),
-                        Json({30, 30, 2.5, 9.5, target == Target::Nemo2 ? 5e10 : 4e10}));
+                        Json({30, 30, 2.5, 9.5, target == "nemo2" ? 5e10 : 4e10}));
         }
     }
 
@@ -73,7 +73,7 @@ private slots:
             QCOMPARE(diagnose(log, state, ""), cause);
             QVERIFY(!adviceFor(cause).empty());
         }
-        QCOMPARE(diagnose(logOf(Target::Nemo2, 3), "FAILED", ""), "");
+        QCOMPARE(diagnose(logOf("nemo2", 3), "FAILED", ""), "");
     }
 
     void aRunOutOfMemoryGetsARoomierLayout() {
@@ -150,8 +150,8 @@ private slots:
         const Plan plan = planFromYaml("{model: llama3-8b, gpu: h100, tp: 2, global_batch: 32}");
         writePlan(folder / "plan.yaml", plan);
         writeFile(folder / "site.yaml", "host: 127.0.0.1\n");
-        writeFile(folder / "old.log", logOf(Target::Nemo2, 30));
-        writeFile(folder / "practice.log", "stand-in trainer\n" + logOf(Target::Nemo2, 30));
+        writeFile(folder / "old.log", logOf("nemo2", 30));
+        writeFile(folder / "practice.log", "stand-in trainer\n" + logOf("nemo2", 30));
         const auto run = [&](const std::string& words) {
             return shell("meshplan-cli " + words + " --cluster site.yaml --json", folder);
         };

@@ -37,7 +37,7 @@ private slots:
     void boundsHoldForEveryLayout() {
         Random random(16);
         for (int round = 0; round < 150; ++round) {
-            Plan plan = changed(random.validPlan(), {{"recompute_layers", 0}});
+            Resolved plan = resolve(changed(random.validPlan(), {{"recompute_layers", 0}}));
             Split split;
             QVERIFY(split.assign(plan));
             const Site site;
@@ -116,12 +116,12 @@ private slots:
             const SearchResult result = search(plan, {}, {.top = 15});
             QCOMPARE(result.best.size(), 15U);
             for (const Candidate& found : result.best)
-                QCOMPARE(found.plan.packedSequences(), microBatch == 1);
+                QCOMPARE(resolve(found.plan).data.isPacked, microBatch == 1);
             QCOMPARE(std::ranges::count(check(plan, {}).issues, "packing-off", &Issue::rule), microBatch - 1);
         }
         SearchOptions asFineTuning{.top = 1};
         asFineTuning.pins.add("task=sft");
-        QVERIFY(search(llama(), {}, asFineTuning).best.at(0).plan.packedSequences());
+        QVERIFY(resolve(search(llama(), {}, asFineTuning).best.at(0).plan).data.isPacked);
     }
 
     void findsTheFewestGpus() {

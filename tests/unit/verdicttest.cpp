@@ -160,7 +160,7 @@ private slots:
             const Plan plan = changed(plain, {{"moe_a2a_overlap", overlaps}});
             const Json stages =
                 cli("layout --json " + writeFile(scratch() / "plan.yaml", planText(plan)).string()).json()["stages"];
-            const Timeline timeline = playSchedule(plan, {}, 4000);
+            const Timeline timeline = playSchedule(resolve(plan), {}, 4000);
             for (int rank = 0; rank < plan.pp; ++rank) {
                 const int inFlight = 11 - 2 * rank + (overlaps ? 1 : 0);
                 const auto& spans = timeline.stages.at(rank);

@@ -85,7 +85,7 @@ private slots:
         user.click("Data");
         user.type("data", "/d/examples");
         user.choose("preset", "pretrain");
-        EXPECT_JSON(user.plan().data(), Json("/d/examples"));
+        EXPECT_JSON(user.plan().dataValue(), Json("/d/examples"));
         EXPECT_TEXT(user.text("notice"), "task from lora to pretrain");
     }
 };

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "model/base/files.h"
-#include "model/rules/findings.h"
+#include "model/plan/findings.h"
 #include "ui/cluster/logins.h"
 
 #include <QComboBox>

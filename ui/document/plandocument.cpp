@@ -10,8 +10,8 @@ namespace meshplan::ui {
 namespace {
 
 std::string choicesOf(const Plan& plan) {
-    return fmt::format("{} {} {} {} {} {}", plan.model->id(), plan.model->parameters(), int(plan.task),
-                       int(plan.target), plan.gpu->id, int(plan.precision));
+    return fmt::format("{} {} {} {} {} {}", plan.model->id(), plan.model->parameters(), int(plan.task), plan.target->id,
+                       plan.gpu->id, int(plan.precision));
 }
 
 } // namespace

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "model/base/table.h"
-#include "model/rules/findings.h"
+#include "model/plan/findings.h"
 #include "ui/form/fieldeditor.h"
 
 #include <QScrollArea>

@@ -16,6 +16,21 @@
 
 namespace meshplan::ui {
 
+namespace {
+
+/// For a task, precision or target.
+QString captionOf(std::string_view choice) {
+    static const std::map<std::string_view, QString> captions{
+        {"pretrain", "Pre-train"}, {"sft", "Fine-tune all weights (SFT)"}, {"lora", "Fine-tune adapters (LoRA)"},
+        {"bf16", "BF16"},          {"fp8-ds", "FP8, delayed scaling"},     {"fp8-cs", "FP8, current scaling"},
+        {"fp8-mx", "MXFP8"},       {"fp8-ss", "FP8, subchannel scaling"},  {"nvfp4", "NVFP4"}};
+    if (const auto target = std::ranges::find(targets(), choice, &Target::id); target != targets().end())
+        return qs(target->name);
+    return captions.at(choice);
+}
+
+} // namespace
+
 PlanForm::PlanForm(PlanDocument& document)
     : FieldForm({.table = planTable(),
                  .owner = [&document] { return &document.plan(); },
@@ -82,15 +97,10 @@ FieldEditor* PlanForm::makeEditor(const Field& field) {
             gpus->addItem(qs(gpu.name), qs(gpu.id));
         return new FieldEditor(field, this, {}, gpus);
     }
-    static const std::map<std::string_view, QStringList> captions{
-        {"task", {"Pre-train", "Fine-tune all weights (SFT)", "Fine-tune adapters (LoRA)"}},
-        {"target", {"NeMo 2", "Megatron-Bridge"}},
-        {"precision",
-         {"BF16", "FP8, delayed scaling", "FP8, current scaling", "MXFP8", "FP8, subchannel scaling", "NVFP4"}}};
-    if (const auto named = captions.find(field.key); named != captions.end()) {
+    if (field.kind == Kind::Choice && field.traits.isMain) {
         auto* menu = new QComboBox;
         for (const std::string_view choice : field.choices)
-            menu->addItem(named->second.value(menu->count(), qs(choice)), qs(choice));
+            menu->addItem(captionOf(choice), qs(choice));
         return new FieldEditor(field, this, {}, menu);
     }
     if (field.traits.isParallelSize || field.key == "gpus")

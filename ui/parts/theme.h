@@ -1,7 +1,7 @@
 #pragma once
 
 #include "model/estimate/estimate.h"
-#include "model/rules/findings.h"
+#include "model/plan/findings.h"
 
 #include <QColor>
 #include <QIcon>

@@ -6,12 +6,13 @@
 
 namespace meshplan::bridge {
 
-void writeRecipe(PythonScript& py, const Plan& plan) {
+void writeRecipe(PythonScript& py, const Resolved& plan) {
     const Recipe& recipe = plan.recipe();
     const Architecture& a = plan.architecture();
     py.call("cfg = ", py.use(recipe.module, recipe.function), {});
-    if (recipe.module.ends_with(".common")) { // these leave the model open
-        if (plan.importsWeights()) {
+    const bool leavesModelOpen = recipe.quirks.value("leaves_model_open", false);
+    if (leavesModelOpen) {
+        if (plan.weights.areImported()) {
             py.call("source = ", py.use("megatron.bridge", "AutoBridge") + ".from_hf_pretrained",
                     {{"", pythonLiteral(a.hfId)}});
             py.line("cfg.model = source.to_megatron_provider(load_weights=False)");
@@ -25,7 +26,7 @@ void writeRecipe(PythonScript& py, const Plan& plan) {
     py.line(
         "model = cfg.model\ncfg.env_vars = {}  # train.sbatch sets them for this plan; the recipe's are for its own");
     // A recipe reads its shape from its own repository, and notes that as the source of the weights.
-    if (plan.importsWeights() && !recipe.module.ends_with(".common"))
+    if (plan.weights.areImported() && !leavesModelOpen)
         py.line(fmt::format("model.hf_model_id, model.hf_model_revision = {}, None", pythonLiteral(a.hfId)));
     writeOwnRecipeBalancing(py, "model", plan);
 }

@@ -1,4 +1,5 @@
 #include "model/job/nemo2/nemo2.h"
+#include "model/job/architecture.h"
 
 #include <fmt/format.h>
 
@@ -17,34 +18,28 @@ namespace {
 
 using namespace nemo2;
 
-bool savesInterleavedAdapters(const Plan& plan) {
+bool savesInterleavedAdapters(const Resolved& plan) {
     return plan.task == Task::Lora && plan.vp > 1 && !plan.isBenchmark();
 }
 
-void writePrecision(PythonScript& py, const Plan& plan) {
-    constexpr std::array functions{"bf16_mixed",
-                                   "bf16_with_fp8_mixed",
-                                   "bf16_with_fp8_current_scaling_mixed",
-                                   "bf16_with_mxfp8_mixed",
-                                   "bf16_with_fp8_subchannel_scaling_mixed",
-                                   "bf16_mixed"};
+void writePrecision(PythonScript& py, const Resolved& plan) {
     py.section("Precision");
     py.call("trainer.plugins = ",
-            py.use("nemo.collections.llm.recipes.precision.mixed_precision", functions[size_t(plan.precision)]), {});
+            py.use("nemo.collections.llm.recipes.precision.mixed_precision", precisionRecipe(plan)), {});
     py.set("trainer.plugins.grad_reduce_in_fp32", plan.gradReduceInFp32);
     if (plan.isFp8())
-        py.set("trainer.plugins.fp8_param_gather", plan.quantizedWeights());
-    if (plan.precision == Precision::Fp8Mx && (!plan.quantizedWeights() || plan.fsdp))
+        py.set("trainer.plugins.fp8_param_gather", plan.weights.areQuantized);
+    if (plan.precision == Precision::Fp8Mx && (!plan.weights.areQuantized || plan.fsdp))
         py.set("trainer.plugins.reuse_grad_buf_for_mxfp8_param_ag", false);
     // The recipe keeps two layers in BF16, which is safer, but a stage needs a layer for each.
     if (plan.precision == Precision::Fp8Current && (plan.isBenchmark() || plan.architecture().layers < plan.pp))
         py.set("trainer.plugins.first_last_layers_bf16", false);
 }
 
-void writeGraphs(PythonScript& py, const Plan& plan) {
-    py.set("config.enable_cuda_graph", plan.recordsGraphs());
-    py.set("strategy.use_te_rng_tracker", plan.recordsGraphs());
-    if (!plan.graphsWholeIteration())
+void writeGraphs(PythonScript& py, const Resolved& plan) {
+    py.set("config.enable_cuda_graph", plan.graphs.areOn());
+    py.set("strategy.use_te_rng_tracker", plan.graphs.areOn());
+    if (!plan.graphs.spanIteration())
         return;
     py.set("config.cuda_graph_scope", "full_iteration");
     if (plan.pp > 1) {
@@ -53,11 +48,11 @@ void writeGraphs(PythonScript& py, const Plan& plan) {
     }
 }
 
-void writeCommunication(PythonScript& py, const Plan& plan) {
+void writeCommunication(PythonScript& py, const Resolved& plan) {
     py.section("Optimizer and communication");
     writeOptimizer(py, "recipe.optim.config", plan);
     // NeMo tells only the model, and the optimizer would take the FP8 weights to have delayed scales.
-    if (plan.precisionAwareOptimizer && plan.isFp8())
+    if (plan.optimizer.isPrecisionAware && plan.isFp8())
         py.line("recipe.optim.config.fp8_recipe = trainer.plugins.fp8_recipe");
     py.call("strategy.ddp = ", "run.Config",
             {{"", py.use("megatron.core.distributed", "DistributedDataParallelConfig")},
@@ -74,13 +69,13 @@ void writeCommunication(PythonScript& py, const Plan& plan) {
     if (!plan.ncclConfig.empty())
         py.set("strategy.nccl_communicator_config_path", plan.ncclConfig);
     PythonScript::Arguments overlap = overlapArguments(plan);
-    if (plan.overlapsTp()) // Transformer Engine would otherwise start MPI, which srun has not been asked for
+    if (plan.overlap.tensor) // Transformer Engine would otherwise start MPI, which srun has not been asked for
         overlap.emplace_back("tp_comm_bootstrap_backend", R"("nccl")");
     if (const std::string tuned = tunedOverlap(plan); !tuned.empty())
         overlap.emplace_back("tp_comm_overlap_cfg",
                              py.use("nemo.collections.llm.recipes.tp_overlap_configs.userbuffers", tuned));
     addCallback(py, "nemo.lightning.pytorch.callbacks.megatron_comm_overlap", "MegatronCommOverlapCallback", overlap);
-    if (plan.task == Task::Lora && plan.overlapsTp()) { // an adapter needs the QKV input whole
+    if (plan.task == Task::Lora && plan.overlap.tensor) { // an adapter needs the QKV input whole
         py.set("config.tp_comm_overlap_disable_qkv", true);
         py.set("config.tp_comm_bulk_dgrad", false);
         py.set("config.tp_comm_overlap_rs_dgrad", true);
@@ -95,34 +90,34 @@ void writeCommunication(PythonScript& py, const Plan& plan) {
 }
 
 /// NeMo hands its strategy and precision to the wrapper of a vision-language model, which passes on only a few of them.
-void writeVision(PythonScript& py, const Plan& plan, const Split& split) {
+void writeVision(PythonScript& py, const Resolved& plan, const Split& split) {
     py.section("The wrapper passes on only some settings, so the language model gets the rest itself");
     writeSizes(py, "config", plan, split);
     py.line("config.bf16 = True\nconfig.params_dtype = torch.bfloat16");
-    py.set("config.use_te_rng_tracker", plan.recordsGraphs());
+    py.set("config.use_te_rng_tracker", plan.graphs.areOn());
     if (plan.isFp8()) {
         py.line("for name in (\"fp8\", \"fp8_recipe\", \"fp8_amax_history_len\", \"fp8_amax_compute_algo\"):\n    "
                 "setattr(config, name, getattr(trainer.plugins, name))");
-        py.set("config.fp8_param", plan.quantizedWeights());
+        py.set("config.fp8_param", plan.weights.areQuantized);
     }
     py.line("wrapper = recipe.model.config");
     py.line("for name in (\"enable_cuda_graph\", \"use_te_rng_tracker\", \"gradient_accumulation_fusion\", "
             "\"cross_entropy_loss_fusion\"):\n    setattr(wrapper, name, getattr(config, name))");
-    if (!plan.recipe().module.ends_with("neva_llama3_8b")) {
+    if (plan.recipe().quirks.value("tower_is_reachable", true)) {
         py.line("tower = wrapper.vision_transformer_config");
-        py.set("tower.enable_cuda_graph", plan.recordsGraphs() && !plan.graphsWholeIteration());
+        py.set("tower.enable_cuda_graph", plan.graphs.areOn() && !plan.graphs.spanIteration());
         py.set("tower.gradient_accumulation_fusion", plan.gradientFusion());
     }
 }
 
-std::string trainScript(const Plan& plan, const Split& split, const Profile& profile) {
+std::string trainScript(const Resolved& plan, const Split& split, const Profile& profile) {
     const Architecture& a = plan.architecture();
     PythonScript py("The NeMo 2 recipe for plan.yaml. Every task of train.sbatch runs this file.");
     py.useModule("fiddle");
     py.useModule("nemo_run as run");
     writeRecipe(py, plan);
     if (plan.recipe().borrowed)
-        writeArchitecture(py, "config", plan);
+        writeArchitecture(py, {.name = "config", .isDeferred = true, .hasPattern = true}, plan);
     py.section("Parallelism");
     py.set("trainer.num_nodes", plan.nodes());
     py.set("trainer.devices", plan.ranksPerNode());
@@ -159,7 +154,7 @@ std::string trainScript(const Plan& plan, const Split& split, const Profile& pro
     writeSchedule(py, plan);
     writeCheckpoints(py, plan);
     writeLogging(py, plan);
-    writeOverrides(py, "recipe", plan, profile);
+    writeOverrides(py, "recipe", Misspellings::AreRefused, plan, profile);
     py.line("\nif __name__ == \"__main__\":");
     writeStartChecks(py, plan);
     py.line("    fiddle.build(recipe)()");
@@ -168,14 +163,14 @@ std::string trainScript(const Plan& plan, const Split& split, const Profile& pro
 
 } // namespace
 
-TargetFiles nemo2Files(const Plan& plan, const Split& split, const Profile& profile) {
+TargetFiles nemo2Files(const Resolved& plan, const Split& split, const Profile& profile) {
     TargetFiles files{.train = trainScript(plan, split, profile), .support = supportFiles(plan, "nemo2")};
-    if (plan.importsWeights())
+    if (plan.weights.areImported())
         files.preparing.push_back(importStep(
             plan, "nemo-toolkit",
             "    import fiddle\n    from nemo.collections import llm\n\n    from train import recipe\n\n"
             "    llm.import_ckpt(fiddle.build(recipe.model), f\"hf://{name}\", output_path=folder, overwrite=True)"));
-    if (preparesData(plan))
+    if (plan.data.isPrepared)
         files.preparing.push_back(prepareStep(plan, "recipe"));
     if (savesInterleavedAdapters(plan))
         files.support.emplace_back("nemo2/adapters.py");

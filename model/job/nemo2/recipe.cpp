@@ -29,10 +29,10 @@ void writeRotaryScaling(PythonScript& py, const Architecture& architecture) {
 }
 
 /// The model's class decides which importer converts its weights, and its config's class how positions are scaled.
-void writeModelClass(PythonScript& py, const Plan& plan) {
+void writeModelClass(PythonScript& py, const Resolved& plan) {
     const Architecture& a = plan.architecture();
     const Recipe& recipe = plan.recipe();
-    if (!contains(recipe.module, "llm.recipes.llama3")) {
+    if (!recipe.quirks.value("llama3_class", false)) {
         if (a.usesLlama3Scaling())
             writeRotaryScaling(py, a);
         return;
@@ -50,26 +50,27 @@ void writeModelClass(PythonScript& py, const Plan& plan) {
 
 } // namespace
 
-void writeRecipe(PythonScript& py, const Plan& plan) {
+void writeRecipe(PythonScript& py, const Resolved& plan) {
     const Recipe& recipe = plan.recipe();
     const Architecture& a = plan.architecture();
+    const Json& quirks = recipe.quirks;
     const bool vision = a.visionLayers > 0;
     PythonScript::Arguments arguments{{"num_nodes", pythonLiteral(plan.nodes())},
                                       {"num_gpus_per_node", pythonLiteral(plan.ranksPerNode())}};
-    if (plan.task == Task::Sft && recipe.module.ends_with("nemotron4_340b")) // it asserts 12 nodes for its own layout
-        arguments = {{"num_nodes", "12"}};
-    if (plan.task != Task::Pretrain && !recipe.module.ends_with("neva_llama3_8b"))
+    if (plan.task == Task::Sft && quirks.contains("sft_nodes")) // it asserts that many for its own layout
+        arguments = {{"num_nodes", pythonLiteral(quirks["sft_nodes"])}};
+    if (plan.task != Task::Pretrain && quirks.value("takes_peft_scheme", true))
         arguments.emplace_back("peft_scheme", pythonLiteral(plan.task == Task::Lora ? "lora" : "none"));
-    if (recipe.performanceMode)
+    if (std::ranges::count(quirks.value("performance_mode", Strings()), taskNames[size_t(plan.task)]) > 0)
         arguments.emplace_back("performance_mode", "True");
     py.call("recipe = ", py.use(recipe.module, recipe.function), arguments);
     writeModelClass(py, plan);
-    if (recipe.module.ends_with("neva_llama3_8b")) // its language model is otherwise a default that cannot be reached
+    if (quirks.contains("language_config")) // its language model is otherwise a default that cannot be reached
         py.call("recipe.model.config.language_transformer_config = ", "run.Config",
-                {{"", py.use("nemo.collections", "llm") + ".Llama3Config8B"}});
+                {{"", py.use("nemo.collections", "llm") + "." + plainText(quirks["language_config"])}});
     py.line("trainer = recipe.trainer\nstrategy = trainer.strategy");
     py.line(vision ? "config = recipe.model.config.language_transformer_config" : "config = recipe.model.config");
-    if (recipe.module.ends_with("gpt3_175b")) // that specification is in a module that NeMo 2.5.3 no longer has
+    if (quirks.value("full_layer_spec", false)) // that specification is in a module that NeMo 2.5.3 no longer has
         py.set("config.use_transformer_engine_full_layer_spec", false);
     writeOwnRecipeBalancing(py, "config", plan);
     py.line("\n# The recipe's own callbacks would overrule the plan; those that it needs are added "

@@ -6,29 +6,30 @@
 namespace meshplan::nemo2 {
 namespace {
 
-void writeTokenizer(PythonScript& py, const Plan& plan) {
+void writeTokenizer(PythonScript& py, const Resolved& plan) {
     const Architecture& a = plan.architecture();
-    if (plan.tokenizer() == "none" || tokenizerName(plan).empty()) // it adds an end token of its own
+    if (plan.data.tokenizer == Resolved::Data::Tokenizer::None ||
+        plan.tokenizerName().empty()) // it adds an end token of its own
         py.call("tokenizer = ", "run.Config",
                 {{"", py.use("nemo.collections.common.tokenizers.null_tokenizer", "NullTokenizer")},
                  {"vocab_size", fmt::format("{} - 1", a.vocab)}});
     else
         py.call("tokenizer = ", "run.Config",
                 {{"", py.use("nemo.collections.common.tokenizers", "AutoTokenizer")},
-                 {"pretrained_model_name", pythonLiteral(tokenizerName(plan))},
+                 {"pretrained_model_name", pythonLiteral(plan.tokenizerName())},
                  {"use_fast", "True"}});
     py.set("config.vocab_size", std::llround(paddedVocab(a, plan.tp)));
 }
 
-void writeDataModule(PythonScript& py, const Plan& plan) {
+void writeDataModule(PythonScript& py, const Resolved& plan) {
     const auto create = [&](const char* name, PythonScript::Arguments arguments) {
         arguments.insert(arguments.begin(), {"", py.use("nemo.collections", "llm") + "." + name});
         py.call("recipe.data = ", "run.Config", arguments);
     };
-    const std::string samples = pythonLiteral(Regimen(plan).horizon * plan.globalBatch());
-    if (plan.data() == "mock")
+    const std::string samples = pythonLiteral(LearningSchedule(plan).horizon * plan.globalBatch());
+    if (plan.data.kind == DataKind::Mock)
         return create("MockDataModule", {{"num_train_samples", samples}});
-    if (plan.data() == "squad")
+    if (plan.data.kind == DataKind::Squad)
         return create("SquadDataModule", {{"dataset_root", fmt::format("str({})", examplesCode(py))}});
     if (plan.task != Task::Pretrain)
         return py.call("recipe.data = ", "run.Config",
@@ -44,96 +45,87 @@ void writeDataModule(PythonScript& py, const Plan& plan) {
     create("PreTrainingDataModule", arguments);
 }
 
-std::string flopsFormula(const Plan& plan) {
-    const std::string& module = plan.recipe().module;
-    // NeMo would give Llama 4 the formula of the dense Llama 3.
-    for (const auto& [part, formula] : {std::pair{"llama3", "llama3"},
-                                        {"gpt3", "gpt3"},
-                                        {"mixtral", "mixtral"},
-                                        {"nemotronh", "nemotronh"},
-                                        {"nemotron", "nemotron"},
-                                        {"deepseek_v3", "deepseekv3"},
-                                        {"qwen3", "qwen3"}})
-        if (contains(module, part) && plan.task == Task::Pretrain && !plan.recipe().borrowed &&
-            plan.architecture().visionLayers == 0)
-            return formula;
-    return "";
+/// NeMo's formulas are for pre-training the recipe's own model.
+std::string flopsFormula(const Resolved& plan) {
+    if (plan.task != Task::Pretrain || plan.recipe().borrowed)
+        return "";
+    return plan.recipe().quirks.value("flops_formula", "");
 }
 
 } // namespace
 
-void writeData(PythonScript& py, const Plan& plan) {
+void writeData(PythonScript& py, const Resolved& plan) {
     py.section("Data");
     writeTokenizer(py, plan);
     const bool vision = plan.architecture().visionLayers > 0;
     if (!vision)
         writeDataModule(py, plan);
     // The mock images of the fine-tuning recipes need the special tokens of the tokenizer that they name.
-    if (!vision || plan.task == Task::Pretrain || plan.givenTokenizer || plan.architecture().hfId.empty())
+    if (!vision || plan.task == Task::Pretrain || plan.asked().givenTokenizer || plan.architecture().hfId.empty())
         py.line("recipe.data.tokenizer = recipe.model.tokenizer = tokenizer");
     if (plan.task != Task::Pretrain && !vision)
         py.set("recipe.tokenizer", "data");
     py.set("recipe.data.seq_length = config.seq_length", plan.seqLen());
     py.set("recipe.data.micro_batch_size", plan.microBatch);
     py.set("recipe.data.global_batch_size", plan.globalBatch());
-    if (plan.task != Task::Pretrain && plan.data() != "mock" &&
-        !vision) // the estimates, tensor overlap and graphs need one shape
+    if (plan.data.hasExamples) // the estimates, tensor overlap and graphs need one shape
         py.set("recipe.data.dataset_kwargs", {{"pad_to_max_length", true}, {"get_attention_mask_from_fusion", true}});
-    if (plan.packedSequences() && plan.data() != "mock")
+    if (plan.data.isPacked && plan.data.hasExamples)
         py.call("recipe.data.packed_sequence_specs = ", "run.Config",
                 {{"", py.use("nemo.collections.llm.gpt.data.packed_sequence", "PackedSequenceSpecs")},
                  {"packed_sequence_size", pythonLiteral(plan.seqLen())},
                  {"tokenizer_model_name", R"("tokenizer")"}, // the cache already tells tokenizers apart
-                 {"pad_cu_seqlens", pythonLiteral(plan.recordsGraphs())}});
+                 {"pad_cu_seqlens", pythonLiteral(plan.graphs.areOn())}});
     if (plan.seeds.empty())
         return;
     addCallback(py, "callbacks", "Seed", {{"seed", seedCode(py, plan)}});
-    if (preparesData(plan))
+    if (plan.data.isPrepared)
         py.line("recipe.data.seed = " + seedCode(py, plan));
 }
 
-void writeSchedule(PythonScript& py, const Plan& plan) {
-    const Regimen regimen(plan);
+void writeSchedule(PythonScript& py, const Resolved& plan) {
+    const LearningSchedule schedule(plan);
     py.section("Schedule");
-    py.set("trainer.max_steps", regimen.horizon);
-    py.set("trainer.val_check_interval", regimen.evalInterval);
-    py.set("trainer.limit_val_batches", regimen.evalBatches);
-    if (plan.isBenchmark() && !regimen.learningRate && !regimen.minLearningRate && !regimen.warmupSteps)
+    py.set("trainer.max_steps", schedule.horizon);
+    py.set("trainer.val_check_interval", schedule.evalInterval);
+    py.set("trainer.limit_val_batches", schedule.evalBatches);
+    if (plan.isBenchmark() && !schedule.learningRate && !schedule.minLearningRate && !schedule.warmupSteps)
         return;
-    py.set("trainer.limit_test_batches", regimen.evalBatches);
+    py.set("trainer.limit_test_batches", schedule.evalBatches);
     py.set("trainer.check_val_every_n_epoch", nullptr); // count steps across epochs
     py.set("trainer.num_sanity_val_steps", 0);
     py.line("scheduler = recipe.optim.lr_scheduler");
-    py.set("scheduler.max_steps", regimen.horizon);
-    if (regimen.learningRate)
-        py.set("recipe.optim.config.lr", *regimen.learningRate);
-    py.line("scheduler.min_lr = " + (regimen.minLearningRate ? pythonLiteral(*regimen.minLearningRate)
-                                                             : "min(scheduler.min_lr, recipe.optim.config.lr / 10)"));
-    py.line("scheduler.warmup_steps = " + (regimen.warmupSteps
-                                               ? pythonLiteral(*regimen.warmupSteps)
+    py.set("scheduler.max_steps", schedule.horizon);
+    if (schedule.learningRate)
+        py.set("recipe.optim.config.lr", *schedule.learningRate);
+    py.line("scheduler.min_lr = " + (schedule.minLearningRate ? pythonLiteral(*schedule.minLearningRate)
+                                                              : "min(scheduler.min_lr, recipe.optim.config.lr / 10)"));
+    py.line("scheduler.warmup_steps = " + (schedule.warmupSteps
+                                               ? pythonLiteral(*schedule.warmupSteps)
                                                : fmt::format("min(scheduler.warmup_steps, {})", plan.steps / 10)));
 }
 
-void writeCheckpoints(PythonScript& py, const Plan& plan) {
+void writeCheckpoints(PythonScript& py, const Resolved& plan) {
     writeFolders(py, plan);
     py.set("trainer.enable_checkpointing", !plan.isBenchmark());
-    const bool hasStart = plan.importsWeights() || !plan.initialCheckpoint.empty();
+    const bool hasStart = plan.weights.areLoaded();
     if (plan.isBenchmark()) {
         py.set("recipe.log.ckpt", nullptr);
         py.line("recipe.resume = " +
                 (hasStart ? fmt::format("run.Config({})", py.use("checkpoints", "Resume")) : "None"));
     } else {
-        py.call("recipe.log.ckpt = ", "run.Config",
-                {{"", py.use("checkpoints", "Saver")},
-                 {"dirpath", "str(checkpoints)"},
-                 {"filename", R"("{step}-{consumed_samples}")"},
-                 {"every_n_train_steps", pythonLiteral(plan.checkpointInterval)},
-                 {"monitor", R"("step")"},
-                 {"mode", R"("max")"},
-                 {"save_top_k", pythonLiteral(plan.keepCheckpoints.value_or(2))},
-                 {"save_last", "True"},
-                 {"always_save_context", "True"},
-                 {"save_optim_on_train_end", "True"}});
+        py.call(
+            "recipe.log.ckpt = ", "run.Config",
+            {{"", py.use("checkpoints", "Saver")},
+             {"dirpath", "str(checkpoints)"},
+             {"filename", R"("{step}-{consumed_samples}")"},
+             {"every_n_train_steps", pythonLiteral(plan.checkpointInterval)},
+             {"monitor", R"("step")"},
+             {"mode", R"("max")"},
+             {"save_top_k", pythonLiteral(plan.keepCheckpoints.value_or(plan.knownRelease().defaults.keptCheckpoints))},
+             {"save_last", "True"},
+             {"always_save_context", "True"},
+             {"save_optim_on_train_end", "True"}});
         py.call("recipe.resume = ", "run.Config",
                 {{"", py.use("checkpoints", "Resume")},
                  {"resume_from_directory", "str(checkpoints)"},
@@ -142,7 +134,7 @@ void writeCheckpoints(PythonScript& py, const Plan& plan) {
     if (!hasStart)
         return;
     const std::string start = fmt::format("str({}(start))", py.use("checkpoints", "one_checkpoint"));
-    if (plan.task != Task::Pretrain || plan.initialWeightsOnly)
+    if (!plan.weights.takesTrainingState)
         py.call("recipe.resume.restore_config = ", "run.Config",
                 {{"", py.use("nemo.lightning", "RestoreConfig")}, {"path", start}, {"load_artifacts", "False"}});
     else if (plan.isBenchmark())
@@ -152,7 +144,7 @@ void writeCheckpoints(PythonScript& py, const Plan& plan) {
                             py.use("checkpoints", "has_checkpoint"), start));
 }
 
-void writeLogging(PythonScript& py, const Plan& plan) {
+void writeLogging(PythonScript& py, const Resolved& plan) {
     py.section("Logs");
     const std::string folder = fmt::format("str({})", py.use("job", "RUN"));
     py.line("recipe.log.log_dir = " + folder);
@@ -165,7 +157,7 @@ void writeLogging(PythonScript& py, const Plan& plan) {
     if (!plan.wandbProject.empty())
         py.call("recipe.log.wandb = ", py.use(loggers, "wandb_logger"),
                 {{"project", pythonLiteral(plan.wandbProject)},
-                 {"name", pythonLiteral(plan.wandbName.empty() ? runName(plan) : plan.wandbName)}});
+                 {"name", pythonLiteral(plan.wandbName.empty() ? plan.runName() : plan.wandbName)}});
     if (!plan.tensorboard && plan.wandbProject.empty())
         py.set("trainer.logger", false);
     addCallback(py, "nemo.utils.exp_manager", "TimingCallback");
@@ -182,12 +174,12 @@ void writeLogging(PythonScript& py, const Plan& plan) {
         addCallback(py, "nemo.lightning.pytorch.callbacks", "MemoryProfileCallback",
                     {{"dir", folder}, {"ranks", "[0]"}});
     PythonScript::Arguments watch = watchArguments(plan);
-    watch.emplace(watch.begin(), "name", pythonLiteral(runName(plan)));
+    watch.emplace(watch.begin(), "name", pythonLiteral(plan.runName()));
     addCallback(py, "callbacks", "Watch", watch);
     if (plan.mlperf && !plan.isBenchmark())
         addCallback(py, "mlperf", "MLPerfLog",
                     {{"start_step", pythonLiteral(plan.startStep)},
-                     {"target_loss", pythonLiteral(Regimen(plan).targetLoss.value_or(0))}});
+                     {"target_loss", pythonLiteral(LearningSchedule(plan).targetLoss.value_or(0))}});
 }
 
 } // namespace meshplan::nemo2

@@ -18,7 +18,7 @@ def is_real_failure(record: logging.LogRecord) -> bool:
 class Watch(Callback):
     def __init__(self, **plan: Any) -> None:
         self.plan = Expectations(**plan)
-        self.plan.check_versions("megatron-bridge", "0.6", "0.19")
+        self.plan.check_versions()
         logging.getLogger("megatron.bridge.training.pretrain").addFilter(is_real_failure)
 
     def on_train_start(self, context: CallbackContext) -> None:

@@ -60,7 +60,7 @@ class Seed(Callback, IOMixin):
 class Watch(Callback, IOMixin):
     def __init__(self, **plan: Any) -> None:
         self.plan = Expectations(**plan)
-        self.plan.check_versions("nemo-toolkit", "2.5", "0.14")
+        self.plan.check_versions()
         self.stop_step = self.plan.last_step
         self.first_step = 0
         self.reached = False

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "model/base/json.h"
+#include "model/catalog/capabilities.h"
 
 #include <fmt/format.h>
 
@@ -31,6 +32,8 @@ struct Issue {
 class Findings {
 public:
     using Keys = std::initializer_list<const char*>;
+    template <typename... Args>
+    using Message = fmt::format_string<const Args&...>;
 
     explicit Findings(std::vector<Issue>* issues = nullptr) : m_issues(issues) {}
 
@@ -39,30 +42,44 @@ public:
 
     /// Returns `found`, so that a rule can skip what would only follow from it.
     template <typename... Args>
-    bool errorIf(bool found, const char* rule, Keys fields, const char* message, const Args&... args) {
+    bool errorIf(bool found, const char* rule, Keys fields, Message<Args...> message, const Args&... args) {
         if (found) [[unlikely]]
             add(Severity::Error, rule, fields, message, fmt::make_format_args(args...));
         return found;
     }
 
     template <typename... Args>
-    bool warnIf(bool found, const char* rule, Keys fields, const char* message, const Args&... args) {
+    bool warnIf(bool found, const char* rule, Keys fields, Message<Args...> message, const Args&... args) {
         if (found) [[unlikely]]
             add(Severity::Warning, rule, fields, message, fmt::make_format_args(args...));
         return found;
     }
 
     template <typename... Args>
-    void noteIf(bool found, const char* rule, const char* message, const Args&... args) {
+    void noteIf(bool found, const char* rule, Message<Args...> message, const Args&... args) {
         if (found && wantsAdvice())
             add(Severity::Note, rule, {}, message, fmt::make_format_args(args...));
     }
 
 private:
-    void add(Severity severity, const char* rule, Keys fields, const char* message, fmt::format_args args);
+    void add(Severity severity, const char* rule, Keys fields, fmt::string_view message, fmt::format_args args);
 
     std::vector<Issue>* m_issues;
     int m_errors = 0;
 };
 
+/// In a message: "; Megatron-Bridge can", or nothing if no target can. Only a rule that fires pays for the look.
+struct WhoCan {
+    bool Capabilities::* capability;
+
+    [[nodiscard]] std::string text() const;
+};
+
 } // namespace meshplan
+
+template <>
+struct fmt::formatter<meshplan::WhoCan> : fmt::formatter<std::string_view> {
+    auto format(const meshplan::WhoCan& hint, format_context& context) const {
+        return formatter<std::string_view>::format(hint.text(), context);
+    }
+};
