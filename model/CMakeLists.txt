@@ -17,3 +17,6 @@ target_link_libraries(meshplan-model
 file(GLOB_RECURSE resources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/resources/*)
 qt_add_resources(meshplan-model data PREFIX / BASE ${PROJECT_SOURCE_DIR}/resources FILES ${resources}
                  OPTIONS --no-compress)
+file(GLOB scripts CONFIGURE_DEPENDS cluster/slurm/templates/*)
+qt_add_resources(meshplan-model slurm PREFIX /slurm BASE ${CMAKE_CURRENT_SOURCE_DIR}/cluster/slurm/templates
+                 FILES ${scripts} OPTIONS --no-compress)

@@ -1,6 +1,7 @@
 #include "ui/exports.h"
 
 #include "model/base/errors.h"
+#include "model/cluster/slurm/jobfolder.h"
 #include "model/job/export.h"
 #include "ui/parts/picture.h"
 #include "ui/parts/strings.h"

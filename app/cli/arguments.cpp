@@ -1,10 +1,10 @@
 #include "app/cli/arguments.h"
 
-#include "app/cli/nemoflags.h"
 #include "model/advise/recommend.h"
 #include "model/base/errors.h"
 #include "model/plan/planfile.h"
 #include "model/runs/history.h"
+#include "model/targets/nemo2/flags.h"
 
 namespace meshplan::cli {
 namespace {
@@ -39,7 +39,7 @@ void store(Json& keys, const Field& field, const std::string& text) {
 } // namespace
 
 Arguments::Arguments(const Strings& words, std::span<const Option> options, bool takesKeys) {
-    NemoFlags nemo;
+    nemo2::Flags nemo;
     for (size_t i = 0; i < words.size(); ++i) {
         if (!isFlag(words[i])) {
             positional.push_back(words[i]);

@@ -1,4 +1,4 @@
-#include "model/cluster/probe.h"
+#include "model/cluster/slurm/probe.h"
 #include "app/cli/verbs.h"
 #include "model/base/errors.h"
 

@@ -1,8 +1,8 @@
-#include "app/cli/nemoflags.h"
 #include "app/cli/verbs.h"
 #include "model/base/errors.h"
 #include "model/catalog/catalog.h"
 #include "model/plan/fields.h"
+#include "model/targets/nemo2/flags.h"
 
 namespace meshplan::cli {
 namespace {
@@ -115,7 +115,7 @@ void runReference(const Arguments& arguments, Output& out) {
                  "file.\n\n{}",
                  trimmed(markdown(profileTable(), "##")));
     else if (topic == "nemo")
-        out.text = NemoFlags::reference();
+        out.text = nemo2::Flags::reference();
     else if (topic == "completion")
         out.text = completions();
     else

@@ -1,5 +1,6 @@
 #include "app/cli/verbs.h"
 #include "model/base/errors.h"
+#include "model/cluster/slurm/jobfolder.h"
 #include "model/job/export.h"
 
 namespace meshplan::cli {

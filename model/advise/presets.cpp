@@ -3,6 +3,8 @@
 #include "model/base/csv.h"
 #include "model/base/errors.h"
 #include "model/plan/planfile.h"
+#include "model/rules/rules.h"
+#include "model/targets/nemo2/presettable.h"
 
 #include <cmath>
 
@@ -59,7 +61,7 @@ Presets::Presets(const Path& userFolder) {
     for (const Path& file : filesIn(userFolder / "presets")) {
         try {
             if (matches(file.extension().string(), "(?i)csv|tsv|txt"))
-                addNemoTable(file, added);
+                addTable(file, added);
             else
                 added.push_back(presetOf(readPlan(file), file.string()));
         } catch (const InputError& error) {
@@ -67,6 +69,31 @@ Presets::Presets(const Path& userFolder) {
         }
     }
     m_presets.insert(m_presets.begin(), added.begin(), added.end());
+}
+
+Plan Presets::planOfRow(const Json& identity, const Json& sizes) const {
+    Plan plan = changed(changed({}, identity), sizes);
+    // A table leaves routing, overlap and the split to each model's script; NVIDIA's own preset carries those.
+    if (const Preset* script = nearest(plan); script != nullptr && script->target == plan.target)
+        plan = changed(changed(script->plan(), identity), sizes);
+    Findings findings;
+    checkStages(resolve(plan), findings);
+    if (findings.errors() == 0 || plan.architecture().hybrid)
+        return plan;
+    return changed(changed(plan, withoutSplit()), {{"pipeline_layout", "auto"}});
+}
+
+void Presets::addTable(const Path& file, std::vector<Preset>& added) {
+    const nemo2::PresetTable table(file);
+    for (size_t index = 0; index < table.rowCount(); ++index) {
+        try {
+            const auto [identity, sizes] = table.keysOfRow(index);
+            added.push_back(presetOf(planOfRow(identity, sizes), file.string()));
+        } catch (const InputError& error) {
+            m_problems.push_back(
+                fmt::format("{}: row {} below the header: {}", file.string(), index + 1, error.what()));
+        }
+    }
 }
 
 const Preset* Presets::nearest(const Plan& wanted) const {

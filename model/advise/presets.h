@@ -35,7 +35,8 @@ public:
     [[nodiscard]] const Preset* nearest(const Plan& wanted) const;
 
 private:
-    void addNemoTable(const Path& file, std::vector<Preset>& added);
+    [[nodiscard]] Plan planOfRow(const Json& identity, const Json& sizes) const;
+    void addTable(const Path& file, std::vector<Preset>& added);
 
     std::vector<Preset> m_presets;
     Strings m_problems;

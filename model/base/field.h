@@ -9,6 +9,9 @@
 
 namespace meshplan {
 
+/// The words that a Flag takes, or null.
+inline constexpr std::string_view booleanWords = R"((?i)\A(true|false|yes|no|on|off|t|f|y|n|0|1|null)\z)";
+
 /// Attributes is a map from dotted paths to literal values of any type.
 enum class Kind : std::uint8_t { Flag, Integer, Real, Choice, Text, List, Map, Attributes, Any };
 

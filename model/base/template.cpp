@@ -33,10 +33,11 @@ Data convert(const Json& value) {
 std::string fillTemplate(std::string_view name, const Json& values) {
     // A line that only opens or closes a section leaves no line behind, which this library does not see to.
     std::string source;
-    for (const std::string& line : split(trimmed(resource("templates/" + std::string(name))), '\n'))
-        source +=
-            line +
-            ((line.starts_with("{{#") || line.starts_with("{{/")) && line.find("}}") + 2 == line.size() ? "" : "\n");
+    for (const std::string& line : split(trimmed(resource(name)), '\n')) {
+        const bool startsWithSection = line.starts_with("{{#") || line.starts_with("{{/");
+        const bool isOneTag = line.find("}}") + 2 == line.size();
+        source += startsWithSection && isOneTag ? line : line + "\n";
+    }
     kainjow::mustache::mustache form(source);
     form.set_custom_escape([](const std::string& text) { return text; });
     std::string text = form.render(convert(values));

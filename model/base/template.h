@@ -5,7 +5,7 @@
 
 namespace meshplan {
 
-/// Fills resources/templates/NAME, a Mustache template. Values go in as they are, so the caller quotes them for the
+/// Fills the resource NAME, a Mustache template. Values go in as they are, so the caller quotes them for the
 /// language at hand. Null, false and empty text skip a section.
 std::string fillTemplate(std::string_view name, const Json& values);
 

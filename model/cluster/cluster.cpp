@@ -1,9 +1,8 @@
 #include "model/cluster/cluster.h"
 
 #include "model/base/errors.h"
+#include "model/cluster/slurm/shell.h"
 #include "model/site/paths.h"
-
-#include <fmt/ranges.h>
 
 namespace meshplan {
 
@@ -15,16 +14,10 @@ Reply Cluster::attempt(const std::string& script, Transport::Seconds limit) {
     // their end before it runs any of it, which a cut link cannot split.
     constexpr std::string_view start = "<<meshplan 5f1c9a\n";
     constexpr std::string_view end = "\n5f1c9a meshplan>>";
-    const std::string setup = m_profile.setup.empty()
-                                  ? ""
-                                  : fmt::format("command -v sbatch >/dev/null || eval {}",
-                                                shellQuoted(fmt::format("{}", fmt::join(m_profile.setup, "\n"))));
-    // Defaults that the user keeps for Slurm's commands would hide jobs and partitions.
-    constexpr std::string_view unfiltered = R"(unset "${!SQUEUE_@}" "${!SCANCEL_@}" "${!SINFO_@}" "${!SACCT_@}")";
     Reply reply = m_transport->exchange(
         fmt::format("{{\n{0}\nset +euxv; {4}; printf %s '{1}'; printf %s '{1}' >&2\n(\n{2}\n)\nprintf "
                     "%s '{3}' \"$?\" $'\\n'\n}} </dev/null; exit\n",
-                    setup, start, script, end, unfiltered),
+                    slurmLoadingLines(m_profile), start, script, end, slurmDefaultsOff),
         limit, prompter);
     const size_t first = reply.output.find(start);
     const size_t last = reply.output.rfind(end);

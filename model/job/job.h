@@ -10,11 +10,48 @@ struct JobFile {
     bool executable = false;
 };
 
-/// The job's folder. The same plan and profile always give the same bytes. Throws an InputError if the target has no
-/// recipe for the plan or its sizes define no layout.
-std::vector<JobFile> renderJob(const Plan& plan, const Site& site);
+/// What a step asks of the cluster. Each task has a GPU.
+struct Resources {
+    int nodes = 1;
+    int tasksPerNode = 1;
+    bool needsWholeNodes = false;
+    long long wantedSeconds = 0; ///< where the profile's limit, which is chosen for training, may be too short
+};
+
+/// One Python script, run as a batch job of its own.
+struct Step {
+    enum class Phase : std::uint8_t {
+        Before,
+        Training, ///< a chain of jobs, which saves before its time limit
+        After,    ///< runs once the training has reached its end, in whichever job of the chain
+    };
+
+    std::string name;
+    Phase phase = Phase::Before;
+    Resources resources;
+    bool isSharedBySeeds = false; ///< one run of it, before all others, serves every seed
+    std::string python;
+
+    [[nodiscard]] bool trains() const { return phase == Phase::Training; }
+};
+
+/// What a target makes of a plan.
+struct Job {
+    std::vector<Step> steps;      ///< in the order in which they run
+    std::vector<JobFile> modules; ///< what their scripts import
+};
+
+inline constexpr std::string_view trainingStepName = "train";
+
+/// The step that takes all the plan's GPUs.
+Step trainingStep(const Plan& plan, std::string python);
+
+/// A file of resources/templates that goes along unchanged.
+JobFile jobModule(const std::string& name);
 
 /// The container image, as the profile's runtime spells it.
 std::string imageOf(const Plan& plan, const Profile& profile);
+/// Whether an image is a file on the cluster, as against a name in a registry.
+bool isImageFile(std::string_view image);
 
 } // namespace meshplan

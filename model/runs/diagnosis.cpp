@@ -1,68 +1,75 @@
 #include "model/runs/diagnosis.h"
 
 #include "model/advise/fixes.h"
+#include "model/cluster/slurm/endings.h"
 #include "model/estimate/estimate.h"
 #include "model/plan/planfile.h"
 #include "model/rules/rules.h"
 
 #include <QRegularExpression>
 
+#include <fmt/ranges.h>
+
 namespace meshplan {
 namespace {
 
 struct Cause {
-    std::string_view name;
+    std::string_view name;    ///< stored in the history and printed as JSON, so it never changes
     std::string_view pattern; ///< valid for both grep -E and PCRE
-    std::string_view state;
     std::string_view advice;
     bool isSymptom = false;
+    std::optional<JobState::Kind> state; ///< that shows it without any log
 };
+
+constexpr Cause bySlurm(std::string_view name, const SlurmEnding& ending, std::string_view advice) {
+    return {.name = name, .pattern = ending.pattern, .advice = advice, .state = ending.state};
+}
 
 constexpr std::string_view gpuMemory = "GPU memory";
 constexpr std::string_view fragmentation = "fragmented GPU memory";
+constexpr std::string_view noLogFolder = "no log folder";
 constexpr std::string_view timeLimit = "time limit";
 
 constexpr std::array<Cause, 18> causes{{
-    {gpuMemory, "CUDA out of memory|Cuda failure 2 'out of memory'", "",
+    {gpuMemory, "CUDA out of memory|Cuda failure 2 'out of memory'",
      "A GPU ran out of memory. Choose a layout with more room."},
-    {fragmentation, "", "", "A GPU had room, but in pieces too small to use. Expandable segments usually cure that."},
-    {"host memory", "Detected [0-9]+ oom[-_]kill event", "OUT_OF_MEMORY",
-     "A node ran out of CPU memory. Ask for whole nodes, or use fewer data-loader workers; another GPU layout will not "
-     "help."},
-    {"gated model", "GatedRepoError|Cannot access gated repo|trying to access a gated repo", "",
+    {fragmentation, "", "A GPU had room, but in pieces too small to use. Expandable segments usually cure that."},
+    bySlurm("host memory", endedByHostMemory,
+            "A node ran out of CPU memory. Ask for whole nodes, or use fewer data-loader workers; another GPU layout "
+            "will not "
+            "help."),
+    {"gated model", "GatedRepoError|Cannot access gated repo|trying to access a gated repo",
      "Hugging Face wants a token for this model. Accept its licence there, and store HF_TOKEN among the cluster's "
      "secrets."},
-    {"missing mount", "enroot-mount: failed to mount|source path does not exist|mount source .* doesn't exist", "",
+    {"missing mount", "enroot-mount: failed to mount|source path does not exist|mount source .* doesn't exist",
      "A mount's source does not exist on the compute nodes. Mend the profile's mounts."},
     {"image not fetched",
-     "pyxis: failed to import docker image|could not open image|While making image from oci registry", "",
+     "pyxis: failed to import docker image|could not open image|While making image from oci registry",
      "The container image could not be fetched or opened. Check the profile's image and your registry login."},
-    {"no container runtime", "unrecognized option '--container-image|apptainer: (No such file|command not found)", "",
+    {"no container runtime", "unrecognized option '--container-image|apptainer: (No such file|command not found)",
      "The compute nodes lack the profile's container runtime. Choose another, or load it in the profile's setup."},
     {"wrong image",
      "ImportError: cannot import name|got an unexpected keyword argument|No module named "
      "'(nemo|megatron|fiddle)|meshplan: the plan is for",
-     "", "The image's libraries are not those of the plan's target. Use the image of the plan's release."},
+     "The image's libraries are not those of the plan's target. Use the image of the plan's release."},
     {"bad layout",
      "is not divisible by|should be divisible by|must be a multiple of|conflicts with "
      "pipeline_model_parallel_layout|should range in \\[PP=|the job contradicts its plan",
-     "", "The library refused the sizes. Look for a recipe override or line that changes them."},
-    {"checkpoint folder", "meshplan: the checkpoint folder was refused", "",
+     "The library refused the sizes. Look for a recipe override or line that changes them."},
+    {"checkpoint folder", "meshplan: the checkpoint folder was refused",
      "The checkpoint folder belongs to another training, or to another live run. The log says which."},
-    {"slow step", "meshplan: a step took", "",
-     "A step took longer than the plan's step_time_limit. Look for a slow node."},
-    {timeLimit, "CANCELLED AT .* DUE TO TIME LIMIT", "TIMEOUT",
-     "The job reached its time limit. Raise the profile's time_limit, or run a chain; if it was "
-     "saving, raise signal_seconds."},
-    {"preemption", "DUE TO PREEMPTION", "PREEMPTED", "A job of higher priority took the nodes."},
-    {"node failure", "DUE TO NODE FAILURE", "NODE_FAIL", "A node failed."},
-    {"no log folder", "", "JobLaunchFailure",
-     "Slurm could not start the job. The compute nodes probably cannot see the profile's job_dir."},
-    {"container failure", "pyxis: couldn't start container", "",
+    {"slow step", "meshplan: a step took", "A step took longer than the plan's step_time_limit. Look for a slow node."},
+    bySlurm(timeLimit, endedByTimeLimit,
+            "The job reached its time limit. Raise the profile's time_limit, or run a chain; if it was "
+            "saving, raise signal_seconds."),
+    bySlurm("preemption", endedByPreemption, "A job of higher priority took the nodes."),
+    bySlurm("node failure", endedByNodeFailure, "A node failed."),
+    {noLogFolder, "", "Slurm could not start the job. The compute nodes probably cannot see the profile's job_dir."},
+    {"container failure", "pyxis: couldn't start container",
      "The container did not start. The lines before this in the log say why.", true},
-    {"NCCL timeout", "Watchdog caught collective operation timeout|DeepEP timeout check failed", "",
+    {"NCCL timeout", "Watchdog caught collective operation timeout|DeepEP timeout check failed",
      "GPUs waited in vain for one of their number. No earlier error was found, so suspect a hung or slow node.", true},
-    {"network failure", "ncclSystemError", "", "NCCL lost a peer or the network. Tell the administrators if it recurs.",
+    {"network failure", "ncclSystemError", "NCCL lost a peer or the network. Tell the administrators if it recurs.",
      true},
 }};
 
@@ -77,13 +84,15 @@ bool isFragmented(const std::string& line) {
 } // namespace
 
 std::string failurePattern() {
-    std::string pattern;
-    for (const Cause& cause : causes)
-        pattern += cause.pattern.empty() ? "" : (pattern.empty() ? "" : "|") + std::string(cause.pattern);
-    return pattern;
+    Strings patterns;
+    for (const Cause& cause : causes) {
+        if (!cause.pattern.empty())
+            patterns.emplace_back(cause.pattern);
+    }
+    return fmt::to_string(fmt::join(patterns, "|"));
 }
 
-std::string diagnose(std::string_view log, std::string_view state, std::string_view reason) {
+std::string diagnose(std::string_view log, const JobState& state, std::string_view reason) {
     std::string_view symptom;
     const std::string any = failurePattern();
     for (const std::string& line : words(log, "\r\n")) {
@@ -94,13 +103,14 @@ std::string diagnose(std::string_view log, std::string_view state, std::string_v
                 continue;
             if (!cause.isSymptom)
                 return std::string(cause.name == gpuMemory && isFragmented(line) ? fragmentation : cause.name);
-            symptom = symptom.empty() ? cause.name : symptom;
+            if (symptom.empty())
+                symptom = cause.name;
         }
     }
     for (const Cause& cause : causes)
-        if (!cause.state.empty() && (cause.state == state || cause.state == reason))
+        if (cause.state && state == *cause.state)
             return std::string(cause.name);
-    return std::string(symptom);
+    return std::string(reason == launchFailureReason ? noLogFolder : symptom);
 }
 
 std::string adviceFor(std::string_view cause) {
@@ -108,7 +118,8 @@ std::string adviceFor(std::string_view cause) {
     return found == causes.end() ? "" : std::string(found->advice);
 }
 
-std::vector<Fix> fixesForFailure(std::string_view cause, const Plan& plan, const Site& site) {
+std::vector<Fix> fixesForFailure(std::string_view cause, const Plan& plan, const Site& site,
+                                 const std::stop_token& stop) {
     const auto valid = [&](const Json& set) { return countErrors(changed(plan, set), site) == 0; };
     if (const Json set = {{"expandable_segments", true}};
         cause == fragmentation && !resolve(plan).expandableSegments && valid(set))
@@ -123,7 +134,7 @@ std::vector<Fix> fixesForFailure(std::string_view cause, const Plan& plan, const
     smaller.memoryGib = std::min(smaller.memoryGib, 0.9 * figures->fullest().totalBytes / gib);
     Plan tighter = plan;
     tighter.gpu = &smaller;
-    return memoryFixes(tighter, site);
+    return memoryFixes(tighter, site, stop);
 }
 
 } // namespace meshplan

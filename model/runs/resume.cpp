@@ -22,9 +22,7 @@ std::string checkpointFolderOf(const Run& run, const Plan& plan) {
 
 /// A run that failed before its first steps has nothing that a fix would have to load, unless it continued another.
 bool mayHaveSaved(const Run& run, const Plan& plan) {
-    const auto trained = [](const JobStatus& job) {
-        return job.step.starts_with("train") && job.state == JobState::Completed;
-    };
+    const auto trained = [](const JobStatus& job) { return job.trains() && job.state == JobState::Completed; };
     return run.measuredSeconds > 0 || std::ranges::any_of(run.jobs, trained) ||
            !plan.checkpointDir.starts_with(run.folder);
 }
@@ -108,14 +106,14 @@ Issue failureOf(const Run& run) {
     return issue;
 }
 
-std::vector<Fix> fixesForRun(const Run& run) {
+std::vector<Fix> fixesForRun(const Run& run, const std::stop_token& stop) {
     const std::optional<Plan> ran = run.readablePlan();
     if (!ran)
         return {};
     const Json continuation = continuationOf(run, *ran);
     const Plan plan = changed(*ran, continuation);
     std::vector<Fix> fixes;
-    for (Fix& fix : fixesForFailure(run.diagnosis, plan, {run.profile()})) {
+    for (Fix& fix : fixesForFailure(run.diagnosis, plan, {run.profile()}, stop)) {
         const Plan next = changed(plan, fix.set);
         if (!plan.isBenchmark() && !trainingDifferences(plan, next).empty())
             continue;

@@ -22,6 +22,6 @@ Profile profileToResume(const Run& run);
 /// What to do about a failed run, without fixes.
 Issue failureOf(const Run& run);
 /// Changes to the run's plan that address its failure and continue from its checkpoints. This may search.
-std::vector<Fix> fixesForRun(const Run& run);
+std::vector<Fix> fixesForRun(const Run& run, const std::stop_token& stop = {});
 
 } // namespace meshplan

@@ -19,6 +19,36 @@ bool saysMore(const JobStatus& earlier, const JobStatus& polled) {
     return polled.source != StateSource::Accounting && polled.state != JobState::Completed;
 }
 
+/// How much a job says about its run, the least first.
+enum class Relevance : std::uint8_t { Spare, Completed, Cancelled, Failed, Waiting, Live };
+
+Relevance relevanceOf(const JobStatus& job, bool hasTrainingFinished) {
+    if (!job.state.isFinal())
+        return job.state == JobState::Pending ? Relevance::Waiting : Relevance::Live;
+    if (job.state == JobState::Cancelled || job.state == JobState::Unknown) {
+        // A chain cancels the jobs that it does not need, and Slurm forgets those that ended long ago.
+        const bool isSpare = hasTrainingFinished && (job.trains() || job.state == JobState::Unknown);
+        return isSpare ? Relevance::Spare : Relevance::Cancelled;
+    }
+    return job.state == JobState::Completed ? Relevance::Completed : Relevance::Failed;
+}
+
+/// Of completed jobs the last, and of any others the first.
+const JobStatus* mostTelling(const std::vector<JobStatus>& jobs, bool hasTrainingFinished,
+                             bool (*counts)(const JobStatus&)) {
+    const JobStatus* chosen = nullptr;
+    Relevance best = Relevance::Spare;
+    for (const JobStatus& job : jobs) {
+        const Relevance relevance = relevanceOf(job, hasTrainingFinished);
+        const bool isLaterCompletion = relevance == Relevance::Completed && best == Relevance::Completed;
+        if (counts(job) && (chosen == nullptr || relevance > best || isLaterCompletion)) {
+            chosen = &job;
+            best = relevance;
+        }
+    }
+    return chosen;
+}
+
 } // namespace
 
 Plan Run::plan() const {
@@ -42,19 +72,11 @@ Profile Run::profile() const {
 }
 
 const JobStatus* Run::currentJob() const {
-    // Jobs that were cancelled after the training had finished were only spare.
-    const auto weight = [&](const JobStatus& job) {
-        if (!job.state.isFinal())
-            return job.state == JobState::Pending ? 4 : 5;
-        if (job.state == JobState::Cancelled || job.state == JobState::Unknown)
-            return finished ? 0 : 2;
-        return job.state == JobState::Completed ? 1 : 3;
-    };
-    const JobStatus* chosen = nullptr;
-    for (const JobStatus& job : jobs)
-        if (chosen == nullptr || weight(job) > weight(*chosen) || (weight(job) == 1 && weight(*chosen) == 1))
-            chosen = &job;
-    return chosen;
+    return mostTelling(jobs, finished, [](const JobStatus&) { return true; });
+}
+
+const JobStatus* Run::trainingJob() const {
+    return mostTelling(jobs, finished, [](const JobStatus& job) { return job.trains(); });
 }
 
 std::string Run::outcome() const {

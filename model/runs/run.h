@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/cluster/status.h"
+#include "model/cluster/slurm/status.h"
 #include "model/plan/plan.h"
 
 namespace meshplan {
@@ -41,6 +41,8 @@ struct Run {
     }
     /// The job whose log matters now: the running one, the one that failed, or the last that ran. Null without jobs.
     [[nodiscard]] const JobStatus* currentJob() const;
+    /// The same among the jobs that train, whose logs have the measurements.
+    [[nodiscard]] const JobStatus* trainingJob() const;
     /// What the state means for the training, in a few words.
     [[nodiscard]] std::string outcome() const;
 

@@ -1,9 +1,10 @@
 #include "model/runs/tracker.h"
 
 #include "model/base/errors.h"
-#include "model/cluster/submission.h"
+#include "model/cluster/slurm/submission.h"
 #include "model/estimate/estimate.h"
 
+#include "model/cluster/slurm/jobfolder.h"
 #include "model/plan/planfile.h"
 #include "model/rules/rules.h"
 #include "model/runs/diagnosis.h"
@@ -20,7 +21,8 @@
 namespace meshplan {
 namespace {
 
-/// A stalled controller may still accept a job long after sbatch gave up. It would be held, and is cancelled when seen.
+/// A stalled controller may still accept a job long after the submission gave up. It would be held, and is cancelled
+/// when seen.
 constexpr long long lateJobSeconds = 3600;
 
 /// The log of a run whose folder is out of reach is still to be read, so the folder is waited for until the run is this
@@ -72,26 +74,26 @@ struct Ending {
     std::string diagnosis;
 };
 
+/// Runs `commands` on a job's log, which they know as $log. Nothing if there is none.
+std::string pickFromLog(Cluster& cluster, const Run& run, const JobStatus* job, const std::string& commands) {
+    if (job == nullptr)
+        return "";
+    const std::string path = shellQuoted(run.location().logOf(job->step));
+    return cluster.run(fmt::format("log={}; [[ -f $log ]] || exit 0\n{}", path, commands), Transport::Seconds(150));
+}
+
 Ending readEnding(Cluster& cluster, const Run& run) {
-    const JobStatus* job = run.currentJob();
-    const bool failed = run.state != JobState::Completed && run.state != JobState::Cancelled;
-    // The first line of each kind of failure, wherever in the log it is; then the first and last steps.
-    const std::string search = failed
-                                   ? fmt::format("LC_ALL=C timeout 60 grep -aE -- {} \"$log\" | cut -c1-1000 | awk '{{ "
-                                                 "key = $0; gsub(/[0-9]/, \"\", key) }} !seen[key]++' | head -n 200",
-                                                 shellQuoted(failurePattern()))
-                                   : "";
-    const std::string text =
-        job == nullptr ? ""
-                       : cluster.run(fmt::format("log={}; [[ -f $log ]] || exit 0\n{}\necho '<steps>'\nhead -c 262144 "
-                                                 "\"$log\" | grep -aE 'stand-in trainer|mem-max-reserved'\n"
-                                                 "tail -c 4194304 \"$log\" | grep -a 'iteration ' | tail -n 500",
-                                                 shellQuoted(run.location().logOf(job->step)), search),
-                                     Transport::Seconds(150));
     Ending ending;
-    ending.progress.read(text.substr(std::min(text.find("<steps>"), text.size())));
-    if (failed)
-        ending.diagnosis = diagnose(text.substr(0, text.find("<steps>")), run.state.word(), run.reason);
+    ending.progress.read(pickFromLog(cluster, run, run.trainingJob(),
+                                     "head -c 262144 \"$log\" | grep -aE 'stand-in trainer|mem-max-reserved'\n"
+                                     "tail -c 4194304 \"$log\" | grep -a 'iteration ' | tail -n 500"));
+    if (run.state == JobState::Completed || run.state == JobState::Cancelled)
+        return ending;
+    // The first line of each kind of failure, wherever in the log it is.
+    const std::string search = fmt::format(R"(LC_ALL=C timeout 60 grep -aE -- {} "$log" | cut -c1-1000 |
+awk '{{ key = $0; gsub(/[0-9]/, "", key) }} !seen[key]++' | head -n 200)",
+                                           shellQuoted(failurePattern()));
+    ending.diagnosis = diagnose(pickFromLog(cluster, run, run.currentJob(), search), run.state, run.reason);
     return ending;
 }
 
@@ -169,20 +171,16 @@ Submission submit(History& history, Cluster& cluster, const Plan& plan, const Si
     lock->tryLock();
     history.add(run);
 
-    Reply reply;
+    RunStatus status;
     try {
-        reply = sendJob(cluster, renderJob(plan, site), run.folder, run.id, options.unrecorded);
+        status = sendJob(cluster, renderJob(plan, site), run.folder, run.id, options.unrecorded);
     } catch (const ClusterError& error) {
         throw ClusterError(
             fmt::format("{}\nThe run {} may have been queued. Do not submit it again: the list of runs will say.",
                         error.what(), run.id));
     }
-    RunStatus status{.outcome = reply.status == 0 ? Outcome::Submitted : Outcome::Abandoned, .message = reply.errors};
-    for (const std::string& line : words(reply.output, "\n"))
-        if (const Strings cells = words(line, " "); cells.size() == 2)
-            status.jobs.push_back({.step = cells[0], .id = toNumber<long long>(cells[1]).value_or(0)});
     run = history.change(run.id, [&](Run& stored) { stored.update(status, 1); });
-    if (reply.status != 0)
+    if (status.outcome != Outcome::Submitted)
         throw ClusterError(run.reason);
     return {run, checked};
 }
@@ -265,54 +263,9 @@ Run importLog(History& history, const Profile& profile, const Plan& plan, const 
         throw InputError("{} {}", log.string(),
                          run.measuredSeconds > 0
                              ? "is from, or for, the stand-in trainer, which measures nothing"
-                             : "holds fewer than five step times of NeMo 2 or Megatron-Bridge, as UTF-8 text");
+                             : "holds fewer than five step times of a trainer that meshplan knows, as UTF-8 text");
     history.add(run);
     return run;
-}
-
-bool isLoginField(const Field& field) {
-    return field.traits.isLogin || field.key == "setup";
-}
-
-std::string loginOf(const Profile& profile) {
-    Json login = Json::array();
-    for (const Field& field : profileTable().fields())
-        if (isLoginField(field))
-            login.push_back(field.get(&profile));
-    return toJsonText(login);
-}
-
-bool leadsTo(const Profile& profile, const Run& run) {
-    const Profile stored = run.profile();
-    return profile.name == run.cluster && profile.host == stored.host && profile.user == stored.user;
-}
-
-Profile profileFor(const Run& run) {
-    for (const Path& file : namedProfiles()) {
-        if (file.stem() != run.cluster)
-            continue;
-        try {
-            if (Profile named = readProfile(file); leadsTo(named, run))
-                return named;
-        } catch (const InputError&) { // NOLINT(bugprone-empty-catch): a broken file must not hide the run
-        }
-    }
-    return run.profile();
-}
-
-std::map<std::string, std::vector<Run>> byLogin(const std::vector<Run>& runs) {
-    std::map<std::string, std::string> logins; // by profile text, which many runs share
-    std::map<std::string, std::vector<Run>> groups;
-    for (const Run& run : runs) {
-        std::string& login = logins[run.cluster + run.profileText];
-        try {
-            if (login.empty())
-                login = loginOf(profileFor(run));
-        } catch (const InputError&) { // NOLINT(bugprone-empty-catch): one run must not hide the others
-        }
-        groups[login].push_back(run);
-    }
-    return groups;
 }
 
 } // namespace meshplan

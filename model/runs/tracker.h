@@ -1,7 +1,8 @@
 #pragma once
 
-#include "model/cluster/submission.h"
+#include "model/cluster/slurm/submission.h"
 #include "model/runs/history.h"
+#include "model/runs/logins.h"
 
 namespace meshplan {
 
@@ -48,16 +49,5 @@ Cancellation cancel(History& history, Cluster& cluster, const Run& run);
 
 /// Records the log of an earlier job of `plan`, so that it calibrates the cluster.
 Run importLog(History& history, const Profile& profile, const Plan& plan, const Path& log);
-
-/// The runs that one login can reach, by a key that says which login. The key is empty for runs whose profile
-/// cannot be read.
-std::map<std::string, std::vector<Run>> byLogin(const std::vector<Run>& runs);
-/// Whether this key of a profile is needed to reach Slurm.
-bool isLoginField(const Field& field);
-std::string loginOf(const Profile& profile);
-/// Whether `profile` is the one that the run was submitted with, and still leads to the same host and user.
-bool leadsTo(const Profile& profile, const Run& run);
-/// The profile to reach a run with: the named one as it is now, if it still leads there, or else the run's own copy.
-Profile profileFor(const Run& run);
 
 } // namespace meshplan

@@ -1,8 +1,8 @@
 // libFuzzer's entry to the parsers that meshplan has of its own. The first byte chooses one.
 #include "model/advise/check.h"
 #include "model/base/errors.h"
-#include "model/cluster/probe.h"
-#include "model/job/job.h"
+#include "model/cluster/slurm/jobfolder.h"
+#include "model/cluster/slurm/probe.h"
 #include "model/plan/planfile.h"
 #include "model/runs/diagnosis.h"
 #include "model/runs/progress.h"
@@ -33,7 +33,7 @@ void parse(int parser, const std::string& text) {
     case 2:
         progress.read(text);
         std::ignore = progress.stepSeconds();
-        return (void)diagnose(text, "", "");
+        return (void)diagnose(text, JobState::Failed, "");
     case 3:
         for (const auto& [tag, status] : parseStatus(text)) {
             Run run;

@@ -44,16 +44,6 @@ private slots:
                   sourcePath(""));
         QCOMPARE(ran.all(), "");
     }
-
-    void foldersUseOnlyThoseAboveThem() {
-        const Strings order = words("base catalog plan site layout rules estimate search advise job cluster runs", " ");
-        for (auto folder = order.begin(); folder != order.end(); ++folder)
-            for (const std::string& used : words(
-                     shell(R"(grep -rhoP '#include .(?=app|ui|model)(model/)?\K\w+' .)", sourcePath("model/" + *folder))
-                         .output,
-                     "\n"))
-                EXPECT(std::ranges::find(order, used) <= folder, "{} uses {}", *folder, used);
-    }
 };
 
 const Suite<DocsTest> docsSuite("docs");

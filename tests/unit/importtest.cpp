@@ -2,7 +2,7 @@
 #include "model/advise/recommend.h"
 #include "model/catalog/catalog.h"
 #include "model/catalog/huggingface.h"
-#include "model/job/job.h"
+#include "model/cluster/slurm/jobfolder.h"
 #include "model/plan/planfile.h"
 #include "tests/support/harness.h"
 #include "tests/support/random.h"

@@ -1,5 +1,6 @@
 #include "model/advise/examples.h"
 #include "model/advise/recommend.h"
+#include "model/cluster/slurm/jobfolder.h"
 #include "model/job/export.h"
 #include "model/plan/fields.h"
 #include "model/plan/planfile.h"

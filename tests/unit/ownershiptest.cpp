@@ -1,5 +1,5 @@
+#include "model/cluster/slurm/jobfolder.h"
 #include "model/job/checkpointformat.h"
-#include "model/job/job.h"
 #include "model/job/trainingrecord.h"
 #include "model/plan/planfile.h"
 #include "model/rules/rules.h"

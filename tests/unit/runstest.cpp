@@ -1,5 +1,5 @@
 #include "model/advise/check.h"
-#include "model/cluster/probe.h"
+#include "model/cluster/slurm/probe.h"
 #include "model/plan/planfile.h"
 #include "model/runs/diagnosis.h"
 #include "model/runs/progress.h"
@@ -47,7 +47,7 @@ private slots:
             Progress progress;
             progress.read(readText(sourcePath("tests/data/logs/" + target + ".log")));
             QCOMPARE(progress.steps().size(), 20U);
-            for (long long number = 0; const Progress::Step& step : progress.steps())
+            for (long long number = 0; const LoggedStep& step : progress.steps())
                 QCOMPARE(step.number, ++number);
             QCOMPARE_LT(progress.steps().back().loss, progress.steps().front().loss - 2);
             QVERIFY(progress.stepSeconds() > 0.01 && progress.stepSeconds() < 1 && progress.peakBytes() > 5e8 &&
@@ -70,10 +70,10 @@ private slots:
                  {"slurmstepd: error: pyxis: failed to import docker image", "FAILED", "image not fetched"},
                  {"", "TIMEOUT", "time limit"},
                  {"*** JOB 7 ON n1 CANCELLED AT 2026-01-02T10:00:00 DUE TO PREEMPTION ***", "UNKNOWN", "preemption"}}) {
-            QCOMPARE(diagnose(log, state, ""), cause);
+            QCOMPARE(diagnose(log, JobState::named(state), ""), cause);
             QVERIFY(!adviceFor(cause).empty());
         }
-        QCOMPARE(diagnose(logOf("nemo2", 3), "FAILED", ""), "");
+        QCOMPARE(diagnose(logOf("nemo2", 3), JobState::Failed, ""), "");
     }
 
     void aRunOutOfMemoryGetsARoomierLayout() {

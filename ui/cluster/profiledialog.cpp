@@ -2,7 +2,7 @@
 
 #include "model/base/errors.h"
 #include "model/base/yaml.h"
-#include "model/cluster/probe.h"
+#include "model/cluster/slurm/probe.h"
 #include "ui/form/fieldform.h"
 #include "ui/parts/strings.h"
 #include "ui/parts/theme.h"

@@ -1,6 +1,7 @@
 #include "ui/pages/jobpage.h"
 
 #include "model/base/errors.h"
+#include "model/cluster/slurm/jobfolder.h"
 #include "ui/parts/strings.h"
 #include "ui/parts/theme.h"
 #include "ui/parts/widgets.h"

@@ -120,8 +120,8 @@ void RunLog::fetch(bool mayAsk) {
             reading->progress = {};
         reading->progress.read(piece.text);
         reading->offset = piece.start + std::ssize(piece.text);
-        const std::vector<Progress::Step>& all = reading->progress.steps();
-        std::vector<Progress::Step> steps;
+        const std::vector<LoggedStep>& all = reading->progress.steps();
+        std::vector<LoggedStep> steps;
         for (size_t i = 0; i < all.size(); i += all.size() / plottedSteps + 1)
             steps.push_back(all[i]);
         const size_t skipped = piece.text.size() - std::min(piece.text.size(), shownBytes);
@@ -159,8 +159,8 @@ void RunLog::append(const std::string& text, bool afresh) {
         m_text->verticalScrollBar()->triggerAction(QScrollBar::SliderToMaximum);
 }
 
-void RunLog::showSteps(const std::vector<Progress::Step>& steps) {
-    const std::array members{&Progress::Step::seconds, &Progress::Step::loss, &Progress::Step::reservedBytes};
+void RunLog::showSteps(const std::vector<LoggedStep>& steps) {
+    const std::array members{&LoggedStep::seconds, &LoggedStep::loss, &LoggedStep::reservedBytes};
     const std::array estimates{m_run.estimatedSeconds, 0.0, m_run.estimatedBytes / gib};
     m_plot->clearItems();
     for (int index = 0; index < std::ssize(members); ++index) {

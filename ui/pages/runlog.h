@@ -33,7 +33,7 @@ private:
 
     void restart();
     void append(const std::string& text, bool afresh);
-    void showSteps(const std::vector<Progress::Step>& steps);
+    void showSteps(const std::vector<LoggedStep>& steps);
 
     Logins& m_logins;
     QComboBox* m_job;

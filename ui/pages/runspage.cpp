@@ -144,7 +144,7 @@ void RunsPage::showRun() {
 void RunsPage::showDiagnosis(const Run& run) {
     const Issue issue{.message = run.diagnosis.empty() ? run.reason : failureOf(run).message};
     m_diagnosis->setIssues({issue});
-    m_advising.start([run](const std::stop_token&) { return fixesForRun(run); },
+    m_advising.start([run](const std::stop_token& stop) { return fixesForRun(run, stop); },
                      [this, issue](std::vector<Fix> fixes) {
                          m_diagnosis->setIssues({{.message = issue.message, .fixes = std::move(fixes)}});
                      });

@@ -1,0 +1,87 @@
+#include "model/cluster/slurm/directives.h"
+
+#include "model/layout/ranks.h"
+#include "model/site/timelimit.h"
+
+#include <fmt/format.h>
+
+namespace meshplan {
+namespace {
+
+/// No shell reads an #SBATCH line: only double quotes protect a value, and nothing protects a line break.
+std::string directive(std::string_view option, std::string value) {
+    std::ranges::replace_if(value, [](unsigned char letter) { return letter < ' '; }, '_');
+    if (matches(value, R"([\s#"'\\])"))
+        value = "\"" + replaced(replaced(value, "\\", "\\\\"), "\"", "\\\"") + "\"";
+    return value.empty() ? std::string(option) : fmt::format("{}={}", option, value);
+}
+
+/// An option as the profile has it: with a space or an equals sign, and perhaps in quotes.
+std::string usersDirective(const std::string& typed) {
+    const size_t end = std::min(typed.find_first_of("= "), typed.size());
+    std::string value(trimmed(typed.substr(std::min(end + 1, typed.size()))));
+    if (matches(value, R"(\A(["']).*\1\z)"))
+        value = value.substr(1, value.size() - 2);
+    return directive(typed.substr(0, end), value);
+}
+
+void askForNodes(Strings& lines, const Profile& cluster, const Resources& resources) {
+    lines.push_back(fmt::format("--nodes={}", resources.nodes));
+    lines.push_back(fmt::format("--ntasks-per-node={}", resources.tasksPerNode));
+    const std::string type = cluster.gpuType.empty() ? "" : cluster.gpuType + ":";
+    if (cluster.gpuRequest == GpuRequest::Gres)
+        lines.push_back(fmt::format("--gres=gpu:{}{}", type, resources.tasksPerNode));
+    if (cluster.gpuRequest == GpuRequest::GpusPerNode)
+        lines.push_back(fmt::format("--gpus-per-node={}{}", type, resources.tasksPerNode));
+    if (cluster.exclusive && resources.needsWholeNodes)
+        lines.emplace_back("--exclusive");
+    if (cluster.exclusive)
+        lines.emplace_back("--mem=0");
+}
+
+void askForTime(Strings& lines, const Profile& cluster, const Resources& resources) {
+    const long long limit = cluster.timeLimit.seconds;
+    if (limit == 0) {
+        lines.emplace_back("--time=0");
+        return;
+    }
+    const bool knowsLongest = cluster.maxTime.seconds > 0;
+    const long long wanted =
+        knowsLongest ? std::min(resources.wantedSeconds, cluster.maxTime.seconds) : resources.wantedSeconds;
+    lines.push_back("--time=" + formatTimeLimit(std::max(limit, wanted)));
+    // A job above the partition's limit would wait for ever, unless Slurm may shorten it.
+    if (wanted > limit && !knowsLongest)
+        lines.push_back("--time-min=" + formatTimeLimit(limit));
+}
+
+void askForTraining(Strings& lines, const Plan& plan, const Site& site) {
+    if (site.nvlinkDomain(plan) > plan.gpusPerNode() && site.profile.takesSegments())
+        lines.push_back(fmt::format("--segment={}", nvlinkRanks(plan, site) / plan.ranksPerNode()));
+    if (plan.sharp)
+        lines.emplace_back("--network=sharp");
+    if (!plan.isBenchmark())
+        lines.push_back(fmt::format("--signal=B:USR1@{}", site.profile.signalSeconds));
+}
+
+} // namespace
+
+Strings directivesOf(const Plan& plan, const Site& site, const Step& step) {
+    const Profile& cluster = site.profile;
+    Strings lines{directive("--job-name", plan.name().substr(0, 200) + "-" + step.name)};
+    for (const auto& [option, value] :
+         {std::pair{"--account", cluster.account}, {"--partition", cluster.partition}, {"--qos", cluster.qos}}) {
+        if (!value.empty())
+            lines.push_back(directive(option, value));
+    }
+    askForNodes(lines, cluster, step.resources);
+    askForTime(lines, cluster, step.resources);
+    lines.emplace_back("--open-mode=append");
+    if (step.trains())
+        askForTraining(lines, plan, site);
+    if (plan.retries > 0)
+        lines.emplace_back("--requeue");
+    std::ranges::transform(cluster.directives, std::back_inserter(lines), usersDirective);
+    return lines;
+}
+
+} // namespace meshplan

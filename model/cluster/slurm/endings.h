@@ -1,0 +1,26 @@
+#pragma once
+
+#include "model/cluster/slurm/jobstate.h"
+
+#include <array>
+
+namespace meshplan {
+
+/// A way in which Slurm itself ends a job: the line that it writes into the log, and the state that it gives.
+struct SlurmEnding {
+    std::string_view pattern; ///< valid for both grep -E and PCRE
+    JobState::Kind state;
+};
+
+inline constexpr SlurmEnding endedByHostMemory{"Detected [0-9]+ oom[-_]kill event", JobState::OutOfMemory};
+inline constexpr SlurmEnding endedByTimeLimit{"CANCELLED AT .* DUE TO TIME LIMIT", JobState::TimedOut};
+inline constexpr SlurmEnding endedByPreemption{"DUE TO PREEMPTION", JobState::Preempted};
+inline constexpr SlurmEnding endedByNodeFailure{"DUE TO NODE FAILURE", JobState::NodeFailed};
+
+/// Those for which Slurm writes that it has cancelled the job.
+inline constexpr std::array slurmCancellations{endedByTimeLimit, endedByPreemption, endedByNodeFailure};
+
+/// The reason that Slurm gives when it could not even open a job's log.
+inline constexpr std::string_view launchFailureReason = "JobLaunchFailure";
+
+} // namespace meshplan

@@ -1,0 +1,111 @@
+#include "model/cluster/slurm/submission.h"
+
+#include "model/base/template.h"
+#include "model/cluster/slurm/scripts.h"
+#include "model/site/paths.h"
+
+#include <fmt/ranges.h>
+
+namespace meshplan {
+namespace {
+
+/// sbatch itself waits for two minutes when the queue is full.
+constexpr Transport::Seconds sbatchLimit(300);
+
+/// The status with which checkpoints.sh and preflight.sh ask for consent.
+constexpr int consentStatus = 4;
+
+/// The calls of preflight.sh that look for what the job reads and writes.
+Strings neededPaths(const Plan& plan, const Profile& profile) {
+    Strings calls;
+    const auto call = [&](std::string_view function, std::string_view what, const std::string& word) {
+        calls.push_back(fmt::format("{} {} {}", function, shellQuoted(what), word));
+    };
+    if (profile.runtime != Runtime::None) {
+        if (const std::string image = imageOf(plan, profile); isImageFile(image))
+            call("need", "The image", shellPath(image));
+        for (const std::string& mount : profile.mounts)
+            call("need", "The mount's source", shellQuoted(mount.substr(0, mount.find(':'))));
+    }
+    for (const DataPath& data : dataPaths(plan)) {
+        const std::string_view key = data.key;
+        const auto onPath = [&](std::string_view function, const char* ending = "") {
+            call(function, fmt::format("The plan's {}", key), shellQuoted(hostPath(profile, data.path) + ending));
+        };
+        if (data.written) {
+            onPath("need_writable");
+        } else if (data.isPrefix) {
+            onPath("need", ".bin");
+            onPath("need", ".idx");
+        } else if (key == "data") {
+            onPath("need", "/training.jsonl");
+            if (plan.evalBatches != 0)
+                onPath("need", "/validation.jsonl");
+        } else {
+            onPath(key == "initial_checkpoint" ? "need_checkpoint" : "need");
+        }
+    }
+    return calls;
+}
+
+Preflight parsePreflight(std::string_view output) {
+    Preflight result;
+    for (const std::string& line : split(output, '\n')) {
+        const std::string value = line.substr(line.find('|') + 1);
+        if (line.starts_with("folder|"))
+            result.jobDir = value;
+        else if (line.starts_with("start|"))
+            result.expectedStart = value;
+        else if (line.starts_with("warning|"))
+            result.warning = value;
+        else if (line == "holds|checkpoints")
+            result.content = FolderContent::Checkpoints;
+        else if (line == "holds|record")
+            result.content = std::max(result.content, FolderContent::RecordOnly);
+    }
+    return result;
+}
+
+} // namespace
+
+Preflight preflight(Cluster& cluster, const Plan& plan, const std::vector<JobFile>& files, Unrecorded unrecorded) {
+    const Profile& profile = cluster.profile();
+    // The default checkpoint folder lies in the job's own, which is new.
+    const bool namesFolder = !plan.isBenchmark() && !plan.checkpointDir.empty();
+    const std::string script = fillTemplate(
+        "slurm/preflight.sh",
+        {{"job_dir", shellPath(profile.jobDir)},
+         {"needs", neededPaths(plan, profile)},
+         {"pyxis", profile.runtime == Runtime::Pyxis},
+         {"checkpoint_script", namesFolder ? shellQuoted(checkpointScript(resolve(plan), profile)) : ""},
+         {"seeds", plan.seeds.empty() ? "''" : fmt::format("{}", fmt::join(plan.seeds, " "))},
+         {"adopt", unrecorded == Unrecorded::Adopt},
+         {"consent_status", consentStatus},
+         {"print_batch_script", printCommand(std::ranges::find(files, "train.sbatch", &JobFile::name)->text)}});
+    const Reply reply = cluster.attempt(script, sbatchLimit);
+    if (reply.status == consentStatus)
+        throw ConsentNeeded(reply.errors);
+    if (reply.status != 0)
+        throw ClusterError(reply.errors);
+    return parsePreflight(reply.output);
+}
+
+RunStatus sendJob(Cluster& cluster, const std::vector<JobFile>& files, const std::string& folder,
+                  const std::string& tag, Unrecorded unrecorded) {
+    std::string script = fmt::format("trap '' HUP PIPE\nmkdir -p {0} && cd {0} || exit 1\n", shellQuoted(folder));
+    for (const JobFile& file : files)
+        script += fmt::format("{} >{}{} || exit 1\n", printCommand(file.text), file.name,
+                              file.executable ? " && chmod +x " + file.name : "");
+    script += fmt::format(
+        "bash submit.sh {}{} >submit.out 2>submit.err\nstatus=$?\ncat submit.out\ncat submit.err >&2\nexit $status",
+        unrecorded == Unrecorded::Adopt ? "--adopt-checkpoints " : "", tag);
+    const Reply reply = cluster.attempt(script, sbatchLimit);
+    RunStatus status{.outcome = reply.status == 0 ? Outcome::Submitted : Outcome::Abandoned, .message = reply.errors};
+    for (const std::string& line : words(reply.output, "\n")) {
+        if (const Strings cells = words(line, " "); cells.size() == 2)
+            status.jobs.push_back({.step = cells[0], .id = toNumber<long long>(cells[1]).value_or(0)});
+    }
+    return status;
+}
+
+} // namespace meshplan

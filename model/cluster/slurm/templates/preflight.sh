@@ -1,0 +1,68 @@
+# Says all that is wrong on standard error, and prints a line for each fact. submission.cpp reads them.
+failed=
+unrecorded=
+
+wrong() {
+    printf '%s\n' "$*" >&2
+    failed=1
+}
+
+# Each of these takes WHAT PATH.
+need() {
+    [[ -e $2 ]] || wrong "$1 does not exist: $2"
+}
+
+need_checkpoint() {
+    need "$@"
+    if [[ -e $2 && -z $(find -L "$2" -type f ! -name 'meshplan-*' ! -name sizes.txt -print -quit) ]]; then
+        wrong "$1 is no checkpoint, for it holds no files of one: $2"
+    fi
+}
+
+# Permissions do not tell of quotas and read-only file systems, so a file is made in the nearest folder that exists.
+need_writable() {
+    local nearest=$2 trial
+    while [[ ! -e $nearest && ! -L $nearest ]]; do
+        nearest=$(dirname -- "$nearest")
+    done
+    if trial=$(mktemp -p "$nearest" .meshplan-XXXXXX 2>/dev/null); then
+        rm -f -- "$trial"
+    else
+        wrong "$1 cannot be written: $2"
+    fi
+}
+
+if ! command -v sbatch >/dev/null; then
+    echo "sbatch is not on the login node's PATH; add the line that loads Slurm to the profile's setup." >&2
+    exit 1
+fi
+folder={{job_dir}}
+if ! { mkdir -p "$folder" && [[ -w $folder ]] && cd "$folder"; }; then
+    echo "Cannot write to the job folder $folder" >&2
+    exit 1
+fi
+echo "folder|$PWD"
+
+{{#needs}}
+{{.}}
+{{/needs}}
+{{#pyxis}}
+srun --help 2>&1 | grep -q -- --container-image ||
+    wrong 'This srun has no pyxis (--container-image); choose another runtime in the profile.'
+{{/pyxis}}
+{{#checkpoint_script}}
+checkpoint_script={{checkpoint_script}}
+for seed in {{seeds}}; do
+    MESHPLAN_ADOPT={{#adopt}}1{{/adopt}} bash -s check "$seed" <<<"$checkpoint_script"
+    case $? in
+    0) ;;
+    {{consent_status}}) unrecorded=1 ;;
+    *) failed=1 ;;
+    esac
+done
+{{/checkpoint_script}}
+
+answer=$({{print_batch_script}} | sbatch --test-only 2>&1) || wrong "$answer"
+sed -n 's/.* to start at \([^ ]*\).*/start|\1/p' <<<"$answer"
+[[ -z $failed ]] || exit 1
+[[ -z $unrecorded ]] || exit {{consent_status}}

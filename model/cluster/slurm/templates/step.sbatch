@@ -1,0 +1,169 @@
+#!/bin/bash
+{{#directives}}
+#SBATCH {{.}}
+{{/directives}}
+
+# Runs {{step}}.py. submit.sh queues this; by hand, from this folder: sbatch {{step}}.sbatch [RUN_FOLDER [SEED]]
+# shellcheck disable=SC2016  # values in single quotes are meant as text
+export MESHPLAN_RUN=${1:-runs/$SLURM_JOB_ID} MESHPLAN_SEED=${2:-}
+job_folder=$PWD
+export MESHPLAN_STOP=$job_folder/$MESHPLAN_RUN/stop-$SLURM_JOB_ID-${SLURM_RESTART_COUNT:-0}
+{{#saves}}
+
+# Slurm warns only this shell of the time limit, since a signal would kill the trainer's helper processes.
+# The trainer looks for the stop file after each step, and then saves and ends.
+# shellcheck disable=SC2317  # the traps call it
+ask_to_stop() {
+    signalled=1
+    mkdir -p "${MESHPLAN_STOP%/*}" && touch "$MESHPLAN_STOP"
+}
+terminated=
+trap ask_to_stop USR1
+trap 'terminated=1; ask_to_stop' TERM
+
+{{/saves}}
+cache={{cache}}
+mkdir -p -- "$MESHPLAN_RUN" "$cache"{{#output_folders}} {{output_folders}}{{/output_folders}} || exit 1
+{{#training}}
+finished=$MESHPLAN_RUN/finished$MESHPLAN_SEED
+{{/training}}
+
+# The job ends with this status. The file keeps it for clusters without accounting.
+leave() {
+    echo "$1" >"$job_folder/$MESHPLAN_RUN/$SLURM_JOB_ID.status"
+    exit "$1"
+}
+{{#follows_training}}
+if [[ -f $MESHPLAN_RUN/jobs && ! -e $MESHPLAN_RUN/finished$MESHPLAN_SEED ]]; then
+    echo "The training has not reached its end, so this step does nothing."
+    leave 0
+fi
+{{/follows_training}}
+{{#chained}}
+if [[ -e $finished ]]; then
+    echo "An earlier job finished the training."
+    leave 0
+fi
+{{/chained}}
+{{#saves}}
+bash checkpoints.sh start "$MESHPLAN_SEED"
+case $? in
+0) ;;
+4)
+    echo "meshplan: the checkpoint folder was refused. To continue from it, use ./submit.sh --adopt-checkpoints." >&2
+    leave 1
+    ;;
+*)
+    echo "meshplan: the checkpoint folder was refused." >&2
+    leave 1
+    ;;
+esac
+{{/saves}}
+
+export HF_HOME=$cache/huggingface NEMO_HOME=$cache/nemo
+MASTER_ADDR=$(scontrol show hostnames "$SLURM_JOB_NODELIST" | head -n 1)
+export MASTER_ADDR MASTER_PORT=$((15000 + SLURM_JOB_ID % 10000))
+{{#variables}}
+export {{name}}={{value}}
+{{/variables}}
+{{#container}}
+# The image's own value of a variable wins unless it is listed here.
+variables=(
+    MESHPLAN_RUN MESHPLAN_SEED MESHPLAN_STOP HF_HOME NEMO_HOME MASTER_ADDR MASTER_PORT
+{{names}}
+)
+{{/container}}
+{{#setup}}
+{{.}}
+{{/setup}}
+cd "$job_folder" || leave 1
+
+# Secrets are read with tracing off, and passed on only by name.
+set +xv
+secrets={{secrets}}
+if [[ -f $secrets ]]; then
+    if [[ $(stat -L -c %a "$secrets") != ?00 ]]; then
+        echo "Other users can read $secrets. Make it private with chmod 600." >&2
+        leave 1
+    fi
+    while IFS= read -r line || [[ $line ]]; do
+        [[ ${line%$'\r'} =~ ^(export )?([A-Za-z_][A-Za-z0-9_]*)=[\"\']?(.*[^\"\']) ]] || continue
+        export "${BASH_REMATCH[2]}=${BASH_REMATCH[3]}"
+{{#container}}
+        variables+=("${BASH_REMATCH[2]}")
+{{/container}}
+    done <"$secrets"
+fi
+
+{{#container}}
+mounts=$PWD:$PWD,$cache:$cache
+{{#mounts}}
+mounts+=,{{.}}
+{{/mounts}}
+{{#data_folders}}
+folder={{.}}
+[[ -e $folder ]] && mounts+=,$folder:$folder
+{{/data_folders}}
+image={{image}}
+{{/container}}
+{{#apptainer}}
+{{#pulled_image}}
+pulled=$cache/{{pulled_image}}
+if [[ ! -f $pulled ]]; then
+    apptainer pull "$pulled.$SLURM_JOB_ID" "$image" || leave 1
+    mv "$pulled.$SLURM_JOB_ID" "$pulled"
+fi
+image=$pulled
+{{/pulled_image}}
+for name in "${variables[@]}"; do
+    export "APPTAINERENV_$name=${!name}"
+done
+{{/apptainer}}
+{{#vboost}}
+srun --ntasks="$SLURM_JOB_NUM_NODES" --ntasks-per-node=1 sudo -n nvidia-smi boost-slider --vboost 1 || true
+{{/vboost}}
+{{#saves}}
+[[ -z $terminated ]] || leave 143
+{{/saves}}
+srun --export=ALL --kill-on-bad-exit=1{{#mpi}} --mpi={{mpi}}{{/mpi}} \
+{{#pyxis}}
+    --container-image="$image" --container-mounts="$mounts" --container-workdir="$PWD" \
+    --container-env="$(IFS=,; echo "${variables[*]}")" --no-container-mount-home --container-writable \
+{{/pyxis}}
+{{#apptainer}}
+    apptainer exec --nv --no-eval --bind "$mounts" --pwd "$PWD" "$image" \
+{{/apptainer}}
+    bash task.sh {{step}}.py{{#saves}} &{{/saves}}
+{{#saves}}
+trainer=$!
+signalled=1
+while [[ $signalled ]]; do # a signal ends the wait, but not the training
+    signalled=
+    status=0
+    wait "$trainer" || status=$?
+done
+((status == 0)) && bash checkpoints.sh saved "$MESHPLAN_SEED"
+{{/saves}}
+{{#saves_nothing}}
+status=$?
+{{/saves_nothing}}
+{{#training}}
+((status == 0)) || rm -f "$finished"
+{{/training}}
+{{#retries}}
+{{#saves}}
+[[ -z $terminated ]] || leave "$status" # a cancelled job must not requeue itself
+{{/saves}}
+if ((status != 0 && ${SLURM_RESTART_COUNT:-0} < {{retries}})); then
+    scontrol requeue "$SLURM_JOB_ID" && exit "$status"
+fi
+{{/retries}}
+{{#chained}}
+if [[ -e $finished && -f $MESHPLAN_RUN/jobs ]]; then
+    # The rest of this chain has nothing left to do.
+    unset "${!SCANCEL_@}"
+    awk -v me="$SLURM_JOB_ID" '$2 == me { chain = $1; sub(/[0-9]+$/, "", chain); next }
+        chain && index($1, chain) == 1 { print $2 }' "$MESHPLAN_RUN/jobs" | tac | xargs -r scancel
+fi
+{{/chained}}
+leave "$status"

@@ -1,0 +1,240 @@
+#include "model/targets/mcore/settings.h"
+
+#include "model/base/errors.h"
+#include "model/plan/fields.h"
+
+#include <fmt/format.h>
+
+namespace meshplan {
+namespace {
+
+long long dividedRoundingUp(long long number, long long unit) {
+    return (number + unit - 1) / unit;
+}
+
+/// Fine-tuning sequences differ in their number of answer tokens. A mean for each microbatch would weigh them by how
+/// the batch is cut, so that the layout would change the training.
+bool weighsEachToken(const Resolved& plan) {
+    return plan.task != Task::Pretrain && (plan.cp > 1 || !plan.isBenchmark());
+}
+
+} // namespace
+
+LearningSchedule::LearningSchedule(const Resolved& plan)
+    : horizon(plan.steps), learningRate(plan.learningRate), minLearningRate(plan.minLearningRate),
+      warmupSteps(plan.warmupSteps), evalInterval(plan.evalInterval.value_or(plan.checkpointInterval)),
+      evalBatches(plan.evalBatches.value_or(32)), targetLoss(plan.targetLoss) {
+    if (plan.mlperf && !plan.isBenchmark()) {
+        // The rules of MLPerf Training's Llama 3.1 405B benchmark, which are stated for a global batch of 1152.
+        const long long batch = plan.globalBatch();
+        horizon = std::max<long long>(plan.steps, dividedRoundingUp(1'200'000LL * 1152, batch));
+        learningRate = learningRate.value_or(std::round(8e-5 * double(batch) / 1152 * 1e8) / 1e8);
+        minLearningRate = minLearningRate.value_or(8e-7);
+        warmupSteps = warmupSteps.value_or(dividedRoundingUp(8000LL * 1152, batch));
+        evalInterval = plan.evalInterval.value_or(dividedRoundingUp(46080, batch));
+        evalBatches = plan.evalBatches.value_or(dividedRoundingUp(5760, batch));
+        targetLoss = targetLoss.value_or(5.6);
+    }
+    evalInterval = plan.isBenchmark() ? horizon : std::min(evalInterval, horizon);
+    evalBatches = plan.isBenchmark() ? 0 : evalBatches;
+}
+
+void writeSizes(PythonScript& py, const std::string& owner, const Resolved& plan, const Split& split) {
+    const auto set = [&](const char* name, const Json& value) { py.set(owner + "." + name, value); };
+    const auto optional = [](const std::optional<int>& value) { return value ? Json(*value) : Json(); };
+    set("tensor_model_parallel_size", plan.tp);
+    set("pipeline_model_parallel_size", plan.pp);
+    set("virtual_pipeline_model_parallel_size", noneIf(plan.vp, 1));
+    set("context_parallel_size", plan.cp);
+    set("expert_model_parallel_size", plan.ep);
+    set("expert_tensor_parallel_size", plan.etp());
+    set("sequence_parallel", plan.sequenceParallel());
+    py.useModule("torch");
+    py.line(owner + ".pipeline_dtype = torch.bfloat16");
+    // One stage has nothing to split, and a hybrid's stages are written into its layer pattern.
+    const bool splits = plan.pp > 1 && !plan.architecture().hybrid;
+    set("account_for_embedding_in_pipeline_split", splits && plan.embeddingInSplit);
+    set("account_for_loss_in_pipeline_split", splits && plan.lossInSplit);
+    set("num_layers_in_first_pipeline_stage", splits ? optional(plan.firstStageLayers) : Json());
+    set("num_layers_in_last_pipeline_stage", splits ? optional(plan.lastStageLayers) : Json());
+    Json layout;
+    if (splits && plan.layout.isSet())
+        layout = plan.layout.isAuto() ? split.text() : replaced(plan.layout.text(), " ", "");
+    set("pipeline_model_parallel_layout", layout);
+}
+
+void writeModelOptions(PythonScript& py, const std::string& config, const Resolved& plan) {
+    const auto set = [&](const char* name, const Json& value) { py.set(config + "." + name, value); };
+    const bool layers = plan.recomputeLayers > 0;
+    const bool modules = !plan.recomputeModules.empty();
+    Json granularity;
+    if (layers)
+        granularity = "full";
+    else if (modules)
+        granularity = "selective";
+    set("recompute_granularity", granularity);
+    set("recompute_method", layers ? Json("block") : Json());
+    set("recompute_num_layers", noneIf(plan.recomputeLayers, 0));
+    if (modules)
+        set("recompute_modules", plan.recomputeModules.names());
+    if (plan.offloadLayers > 0) {
+        set("cpu_offloading", true);
+        set("cpu_offloading_weights", false);
+        set("cpu_offloading_num_layers", plan.offloadLayers);
+    }
+    set("cross_entropy_loss_fusion", plan.crossEntropy != CrossEntropy::Unfused);
+    set("cross_entropy_fusion_impl", plan.crossEntropy == CrossEntropy::Native ? "native" : "te");
+    set("gradient_accumulation_fusion", plan.gradientFusion());
+    if (plan.fp8ActivationInput)
+        set("activation_func_fp8_input_store", true);
+    if (plan.fsdp)
+        set("init_model_with_meta_device", true);
+    if (plan.cp > 1)
+        set("cp_comm_type", planTable().get(plan, "cp_comm_type"));
+    if (weighsEachToken(plan))
+        set("calculate_per_token_loss", true);
+    if (plan.architecture().experts == 0)
+        return;
+    const bool fused = plan.hasFusedDispatcher();
+    set("moe_token_dispatcher_type", fused ? Json("flex") : planTable().get(plan, "moe_dispatcher"));
+    if (!plan.can().runHybridEp) // so there is no backend to choose
+        set("moe_enable_deepep", fused);
+    else if (fused)
+        set("moe_flex_dispatcher_backend", planTable().get(plan, "moe_dispatcher"));
+    if (plan.dispatcher != Dispatcher::AllToAll || plan.overlap.dispatch ||
+        plan.recomputeModules.has(Module::SharedExperts))
+        set("moe_shared_expert_overlap", false);
+    set("moe_permute_fusion", plan.permuteFusion);
+    set("moe_router_force_load_balancing", plan.routing == Routing::ForcedBalance);
+    const bool drops = plan.routing == Routing::TokenDrop;
+    set("moe_expert_capacity_factor", drops ? Json(1.0) : Json());
+    set("moe_pad_expert_input_to_capacity", drops);
+}
+
+void writeOptimizer(PythonScript& py, const std::string& optimizer, const Resolved& plan) {
+
+    py.set(optimizer + ".use_distributed_optimizer", plan.optimizer.isDistributed);
+    py.set(optimizer + ".use_precision_aware_optimizer", plan.optimizer.isPrecisionAware);
+    py.line(fmt::format("{0}.exp_avg_dtype = {0}.exp_avg_sq_dtype = torch.{1}", optimizer,
+                        plan.optimizer.hasBf16Moments ? "bfloat16" : "float32"));
+    if (!plan.optimizer.isPrecisionAware || plan.gradReduceInFp32) // some recipes keep these in BF16
+        py.line(fmt::format("{0}.main_grads_dtype = {0}.main_params_dtype = torch.float32", optimizer));
+}
+
+void writeDataParallel(PythonScript& py, const std::string& ddp, const Resolved& plan) {
+    const auto set = [&](const char* name, const Json& value) { py.set(ddp + "." + name, value); };
+
+    set("use_distributed_optimizer", plan.optimizer.isDistributed);
+    set("grad_reduce_in_fp32", plan.gradReduceInFp32);
+    set("overlap_grad_reduce", plan.overlap.gradients);
+    set("overlap_param_gather", plan.overlap.weightGather);
+    set("check_for_nan_in_grad", !plan.isBenchmark() && !plan.graphs.spanIteration());
+    const bool fsdpSums = plan.fsdp && (plan.gradReduceInFp32 || !plan.can().averageInFsdpCollective);
+    if (weighsEachToken(plan) || fsdpSums)
+        set("average_in_collective", false);
+    if (plan.userBuffers)
+        set("nccl_ub", true);
+    if (plan.fsdp) {
+        set("data_parallel_sharding_strategy", "optim_grads_params");
+        set("fsdp_double_buffer", plan.fsdpDoubleBuffer);
+        set("keep_fp8_transpose_cache", plan.fsdpKeepTranspose);
+    }
+}
+
+void writeOverrides(PythonScript& py, const std::string& root, Misspellings misspellings, const Resolved& plan,
+                    const Profile& profile) {
+    if (!plan.overrides.empty())
+        py.section("The plan's overrides");
+    for (const auto& [attribute, value] : plan.overrides) {
+        const std::string path = attribute.starts_with(root + ".") ? attribute : root + "." + attribute;
+
+        if (misspellings == Misspellings::PassInSilence && !path.ends_with(']'))
+            py.call("", py.use("job", "require"),
+                    {{"", path.substr(0, path.rfind('.'))}, {"", pythonLiteral(path.substr(path.rfind('.') + 1))}});
+        py.set(path, value);
+    }
+    if (!profile.recipeLines.empty())
+        py.section("The cluster profile's lines");
+    for (const std::string& line : profile.recipeLines)
+        py.line(line);
+}
+
+std::string precisionRecipe(const Resolved& plan) {
+    const Release& release = plan.knownRelease();
+    const std::string_view precision = precisionNames[size_t(plan.precision)];
+    const auto recipe = release.precisionRecipes.find(precision);
+    if (recipe == release.precisionRecipes.end())
+        throw InputError("{} has no recipe for {}", release.library, precision);
+    return recipe->second;
+}
+
+PythonScript::Arguments overlapArguments(const Resolved& plan) {
+    PythonScript::Arguments arguments{{"tp_comm_overlap", pythonLiteral(plan.overlap.tensor)}};
+    if (plan.deferredOutputGradients() > 0)
+        arguments.insert(arguments.end(), {{"defer_embedding_wgrad_compute", "True"},
+                                           {"wgrad_deferral_limit", pythonLiteral(plan.deferredOutputGradients())}});
+    if (!plan.overlap.gradients)
+        arguments.emplace_back("overlap_grad_reduce", "False");
+    const bool fsdpGathersItself = plan.fsdp && !plan.overlap.gathersThroughGradientBuffer;
+    if (!plan.overlap.weightGather && !fsdpGathersItself)
+        arguments.emplace_back("overlap_param_gather", "False");
+    // Gathering during the optimizer's step breaks checkpoints, so it is for benchmarks alone.
+    const bool mayGatherEarly = plan.can().gatherInOptimizerStep && plan.isBenchmark() && !plan.graphs.spanIteration();
+    if (mayGatherEarly && plan.overlap.weightGather && plan.dp() > 1 && plan.vp > 1)
+        arguments.emplace_back("overlap_param_gather_with_optimizer_step", "True");
+    if (plan.graphs.spanIteration() && plan.pp > 1)
+        arguments.emplace_back("batch_p2p_comm", "False");
+    return arguments;
+}
+
+std::string tunedOverlap(const Resolved& plan) {
+    const Architecture& a = plan.architecture();
+    if (!plan.overlap.tensor || a.experts > 0 || a.hybrid || a.visionLayers > 0)
+        return "";
+    const std::string key =
+        fmt::format("{}_{}_h{}_", plan.isFp8() ? "fp8" : "bf16",
+                    plan.gpu->capability >= 10 && plan.task != Task::Lora ? "b200" : "h100", a.hidden);
+    constexpr std::array<std::string_view, 2> forLora{"fp8_h100_h8192_tp2_mbs1_seqlen4096_lora",
+                                                      "fp8_h100_h16384_tp4_mbs1_seqlen2048_lora"};
+    constexpr std::array<std::string_view, 15> forPretraining{
+        "bf16_h100_h8192_tp4_mbs1_seqlen8192",      "fp8_h100_h8192_tp4_mbs1_seqlen8192",
+        "bf16_b200_h8192_tp2_mbs1_seqlen8192",      "fp8_b200_h8192_tp2_mbs1_seqlen8192",
+        "bf16_h100_h16384_tp8_cp2_mbs1_seqlen8192", "fp8_h100_h16384_tp8_cp2_mbs1_seqlen8192",
+        "bf16_b200_h16384_tp4_cp2_mbs1_seqlen8192", "fp8_b200_h16384_tp4_cp2_mbs1_seqlen8192",
+        "bf16_h100_h12288_tp4_mbs1_seqlen2048",     "fp8_h100_h12288_tp4_mbs1_seqlen2048",
+        "bf16_b200_h12288_tp4_mbs1_seqlen2048",     "fp8_b200_h12288_tp4_mbs1_seqlen2048",
+        "bf16_b200_h18432_tp8_mbs1_seqlen4096",     "fp8_b200_h18432_tp8_mbs1_seqlen4096",
+        "bf16_b200_h6144_tp2_mbs1_seqlen4096"};
+    using Names = std::span<const std::string_view>;
+    // The FP8 tables assume one scale for a whole tensor.
+    const bool perTensor = plan.precision == Precision::Bf16 || plan.hasPerTensorScales();
+    if (!perTensor || plan.task == Task::Sft)
+        return "";
+    for (const std::string_view name : plan.task == Task::Lora ? Names(forLora) : Names(forPretraining))
+        if (name.starts_with(key))
+            return "userbuffers_" + std::string(name);
+    return "";
+}
+
+PythonScript::Arguments watchArguments(const Resolved& plan) {
+    const Json sizes = {{"gpus", plan.gpus()}, {"tp", plan.tp}, {"pp", plan.pp},    {"cp", plan.cp},
+                        {"vp", plan.vp},       {"ep", plan.ep}, {"etp", plan.etp()}};
+    const Json batch = {{"micro_batch", plan.microBatch},
+                        {"global_batch", plan.globalBatch()},
+                        {"seq_len", plan.seqLen()},
+                        {"layers", plan.architecture().layers}};
+    PythonScript::Arguments arguments{{"sizes", pythonLiteral(sizes)},
+                                      {"batch", pythonLiteral(batch)},
+                                      {"vocabulary", pythonLiteral(plan.architecture().vocab)},
+                                      {"last_step", pythonLiteral(plan.steps)}};
+    if (plan.stepsPerJob && !plan.isBenchmark())
+        arguments.insert(arguments.end(), {{"steps_per_job", pythonLiteral(*plan.stepsPerJob)},
+                                           {"start_step", pythonLiteral(plan.startStep)}});
+    if (const auto target = LearningSchedule(plan).targetLoss; target && !plan.isBenchmark())
+        arguments.emplace_back("target_loss", pythonLiteral(*target));
+    if (plan.stepTimeLimit)
+        arguments.emplace_back("step_time_limit", pythonLiteral(*plan.stepTimeLimit));
+    return arguments;
+}
+
+} // namespace meshplan

@@ -1,0 +1,46 @@
+#pragma once
+
+// What the targets write in the same words, because they end in Megatron-Core's own configuration.
+
+#include "model/layout/split.h"
+#include "model/site/profile.h"
+#include "model/targets/mcore/inputs.h"
+#include "model/targets/mcore/log.h"
+
+namespace meshplan {
+
+/// The learning rate and validation in force: the plan's, then MLPerf's, and absent where the recipe decides.
+struct LearningSchedule {
+    explicit LearningSchedule(const Resolved& plan);
+
+    long long horizon; ///< the steps that the schedule and the data are laid out for
+    std::optional<double> learningRate;
+    std::optional<double> minLearningRate;
+    std::optional<long long> warmupSteps;
+    long long evalInterval;
+    long long evalBatches;
+    std::optional<double> targetLoss;
+};
+
+void writeSizes(PythonScript& py, const std::string& owner, const Resolved& plan, const Split& split);
+
+/// Recompute, offload, loss, fusions and routing.
+void writeModelOptions(PythonScript& py, const std::string& config, const Resolved& plan);
+void writeOptimizer(PythonScript& py, const std::string& optimizer, const Resolved& plan);
+void writeDataParallel(PythonScript& py, const std::string& ddp, const Resolved& plan);
+/// What a target's configuration does with an attribute that it does not have.
+enum class Misspellings : std::uint8_t { AreRefused, PassInSilence };
+/// The plan's overrides, then the profile's lines.
+void writeOverrides(PythonScript& py, const std::string& root, Misspellings misspellings, const Resolved& plan,
+                    const Profile& profile);
+
+/// The library's function for the plan's precision. Throws an InputError if it has none.
+std::string precisionRecipe(const Resolved& plan);
+/// The arguments that NeMo's MegatronCommOverlapCallback and Bridge's CommOverlapConfig share.
+PythonScript::Arguments overlapArguments(const Resolved& plan);
+/// The name of NVIDIA's tuned tensor overlap for this width and GPU; empty if there is none.
+std::string tunedOverlap(const Resolved& plan);
+/// The arguments of the callback in callbacks.py.
+PythonScript::Arguments watchArguments(const Resolved& plan);
+
+} // namespace meshplan
