@@ -2,6 +2,7 @@
 #include "app/cli/verbs.h"
 #include "model/advise/examples.h"
 #include "model/advise/presets.h"
+#include "model/blocks/blocks.h"
 #include "model/plan/planfile.h"
 
 namespace meshplan::cli {
@@ -22,11 +23,11 @@ void listModels(Output& out) {
             if (!names.empty())
                 summary.push_back(fmt::format("{}: {}", target.id, fmt::join(names, " ")));
         }
-        out.line("  {:22} {:>7}  {}", model->id(), abbreviated(model->parameters()), fmt::join(summary, "; "));
+        out.line("  {:22} {:>7}  {}", model->id(), abbreviated(parameterCount(*model)), fmt::join(summary, "; "));
         out.json["models"].push_back({{"id", model->id()},
                                       {"name", model->name()},
                                       {"hf_id", model->architecture().hfId},
-                                      {"parameters", std::llround(model->parameters())},
+                                      {"parameters", std::llround(parameterCount(*model))},
                                       {"tasks", tasks}});
     }
     out.line("\nGPUs");

@@ -1,4 +1,5 @@
 #include "app/cli/verbs.h"
+#include "model/blocks/blocks.h"
 
 namespace meshplan::cli {
 namespace {
@@ -29,7 +30,7 @@ void runEstimate(const Arguments& arguments, Output& out) {
     const Site site = arguments.site();
     const Plan plan = arguments.plan(site);
     const Verdict verdict = check(plan, site);
-    out.json = {{"parameters", std::llround(plan.model->parameters())}, {"stages", Json::array()}};
+    out.json = {{"parameters", std::llround(parameterCount(*plan.model))}, {"stages", Json::array()}};
     if (verdict.estimate) {
         const Estimate& e = *verdict.estimate;
         const Throughput rate = throughput(plan, site, e.stepSeconds);
@@ -47,7 +48,7 @@ void runEstimate(const Arguments& arguments, Output& out) {
                          {"odds", describeOdds(e)},
                          {"unmeasured", unmeasuredFeatures(plan)},
                          {"calibration", factor == site.timeFactors.end() ? Json() : Json(factor->second)}});
-        out.line("{} ({} parameters) on {} {}\n{}", plan.model->name(), abbreviated(plan.model->parameters()),
+        out.line("{} ({} parameters) on {} {}\n{}", plan.model->name(), abbreviated(parameterCount(*plan.model)),
                  plan.gpus(), plan.gpu->name, describeFit(e));
         out.line("{:.3g} s a step (± {:.0f} %), {} tok/s/GPU, {:.0f} TFLOP/s/GPU, {:.0f} % MFU", e.stepSeconds,
                  100 * e.timeError, grouped(e.tokensPerGpuSecond), rate.modelTflopsPerGpu, 100 * rate.mfu);

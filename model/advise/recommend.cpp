@@ -2,6 +2,7 @@
 
 #include "model/advise/fixes.h"
 #include "model/base/errors.h"
+#include "model/blocks/blocks.h"
 #include "model/plan/planfile.h"
 #include "model/rules/rules.h"
 #include "model/search/search.h"
@@ -100,7 +101,7 @@ Plan withoutPreset(const Plan& wanted) {
     const bool pretrain = wanted.task == Task::Pretrain;
     const bool routed = wanted.architecture().experts > 0;
     // A first guess at the GPUs that hold the weights, gradients and optimizer in about half of their memory.
-    const double bytes = wanted.model->parameters() * (wanted.task == Task::Lora ? 2 : 18);
+    const double bytes = parameterCount(*wanted.model) * (wanted.task == Task::Lora ? 2 : 18);
     const auto nodes = std::bit_ceil(
         unsigned(std::min(1 + 1.5 * bytes / (wanted.gpu->memoryGib * gib) / wanted.gpusPerNode(), 1024.0)));
     return {.model = wanted.model,

@@ -315,10 +315,10 @@ Architecture completed(Architecture architecture) {
         if (std::ssize(a.pattern) != a.layers)
             throw InputError("hybrid_override_pattern has {} letters, but num_layers is {}", a.pattern.size(),
                              a.layers);
-        require(a.experts > 0 || !contains(a.pattern + a.mtpPattern, "E"),
-                "num_moe_experts for the E layers of its pattern");
+        require(a.experts > 0 || !contains(a.pattern, "E"), "num_moe_experts for the E layers of its pattern");
         fillAbsent(a.mambaHeads, std::max(1, 2 * a.hidden / a.mambaHeadDim));
     }
+    require(a.experts > 0 || !contains(a.mtpPattern, "E"), "num_moe_experts for the E layers of its pattern");
     if (a.visionLayers > 0)
         require(a.visionHidden > 0 && a.visionFfn > 0 && a.visionHeads > 0, "the vision tower's widths and heads");
     return architecture;

@@ -114,6 +114,7 @@ struct Architecture {
     bool visionGated = false;
     bool visionFrozen = false;
 
+    [[nodiscard]] bool hasWindow() const { return !window.empty() && window.front() > 0; }
     [[nodiscard]] bool usesYarn() const { return mla || positions == Positions::Yarn; }
     [[nodiscard]] bool usesLlama3Scaling() const { return ropeScaling > 0 && positions == Positions::Rope && !mla; }
     [[nodiscard]] bool hasSharedGate() const { return sharedFfn > 0 && sharedGate.value_or(family == "qwen2_moe"); }

@@ -22,6 +22,7 @@ struct Gpu {
     int nvlinkDomain = 8;
     bool graceCpu = false;
 
+    [[nodiscard]] bool isBlackwell() const { return capability >= 10; } ///< or later
     /// Whether NVLink reaches beyond one node, as in an NVL72 rack.
     [[nodiscard]] bool isRackScale() const { return nvlinkDomain > gpusPerNode; }
 };

@@ -1,59 +1,31 @@
 #include "model/catalog/model.h"
 
 namespace meshplan {
-namespace {
-
-Block blockOfLetter(char letter) {
-    switch (letter) {
-    case 'M': return Mamba;
-    case '*': return Attention;
-    case 'E': return Moe;
-    default: return Mlp;
-    }
-}
-
-PerBlock blocksOfLayer(const Architecture& a, int layer) {
-    PerBlock counts;
-    if (a.hybrid) {
-        counts[blockOfLetter(a.pattern[layer])] = 1;
-        return counts;
-    }
-    const int fullEvery = a.attentionChunk > 0 ? a.nopeInterval : a.windowSkip;
-    const bool limited = a.attentionChunk > 0 || (!a.window.empty() && a.window.front() > 0);
-    counts[limited && (fullEvery == 0 || (layer + 1) % fullEvery != 0) ? LocalAttention : Attention] = 1;
-    const std::vector<int>& marks = a.moeLayers.marks;
-    // A list of the wrong length is a finding of the rules; until it is mended, its last mark goes on.
-    const bool routed =
-        marks.empty() ? layer % a.moeLayers.every == 0 : marks[std::min<size_t>(layer, marks.size() - 1)] != 0;
-    counts[a.experts > 0 && routed ? Moe : Mlp] = 1;
-    return counts;
-}
-
-} // namespace
 
 Model::Model(Identity identity, const Architecture& architecture, Kinship kinship)
     : m_identity(std::move(identity)), m_architecture(completed(architecture)) {
-    const Architecture& a = m_architecture;
-    for (const Target& target : targets())
+    for (const Target& target : targets()) {
         for (const Release& release : target.releases)
-            m_support.push_back(findSupport(release, a, m_identity.base, kinship));
-    m_blocksBefore.reserve(a.layers + 1);
+            m_support.push_back(findSupport(release, m_architecture, m_identity.base, kinship));
+    }
+    m_blocksBefore.reserve(m_architecture.layers + 1);
     m_blocksBefore.emplace_back();
-    for (int layer = 0; layer < a.layers; ++layer)
-        m_blocksBefore.push_back(blocksOfLayer(a, layer).add(m_blocksBefore.back()));
-    if (a.mtpPattern.empty())
-        m_mtpBlocks = blocksOfLayer(a, a.layers - 1);
-    for (const char letter : a.mtpPattern)
-        ++m_mtpBlocks[blockOfLetter(letter)];
+    for (const Layer& layer : decoderLayersOf(m_architecture))
+        m_blocksBefore.push_back(PerBlock(m_blocksBefore.back()).add(layer));
+    for (const Layer& layer : mtpLayersOf(m_architecture))
+        m_mtpBlocks.add(layer);
     m_mtpBlocks[MtpJoin] = 1;
+
+    for (size_t block = 0; block < blockCount; ++block) {
+        if (uses(Block(block)))
+            m_usedBlocks.push_back(Block(block));
+    }
 }
 
-double Model::parameters() const {
-    PerBlock counts = decoderBlocks();
-    counts[Embedding] = counts[PositionTable] = counts[FinalNorm] = 1;
-    counts[OutputMatrix] = m_architecture.tiedEmbeddings ? 0 : 1;
-    const BlockParameters each = blockParameters(m_architecture, {}, m_architecture.vocab);
-    return counts.dot(each.dense) + counts.dot(each.expert);
+bool Model::uses(Block block) const {
+    if (isInLayer(block))
+        return has(block) || (m_architecture.mtpLayers > 0 && m_mtpBlocks[block] > 0);
+    return block != Vision || m_architecture.visionLayers > 0;
 }
 
 } // namespace meshplan

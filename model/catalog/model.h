@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/catalog/blocks.h"
+#include "model/catalog/layers.h"
 #include "model/catalog/support.h"
 
 #include <memory>
@@ -36,15 +36,18 @@ public:
     [[nodiscard]] const PerBlock& mtpBlocks() const { return m_mtpBlocks; }
     [[nodiscard]] bool has(Block block) const { return decoderBlocks()[block] > 0; }
 
-    /// Of the language model: unpadded vocabulary, no MTP layer, no vision tower.
-    [[nodiscard]] double parameters() const;
+    /// Every kind that is in it, whether in the decoder, in an MTP layer or at an end.
+    [[nodiscard]] const std::vector<Block>& usedBlocks() const { return m_usedBlocks; }
 
 private:
+    [[nodiscard]] bool uses(Block block) const;
+
     Identity m_identity;
     Architecture m_architecture;
-    std::vector<Support> m_support; ///< by release
-    std::vector<PerBlock> m_blocksBefore;
+    std::vector<Support> m_support;       ///< by release
+    std::vector<PerBlock> m_blocksBefore; ///< each layer, and the end
     PerBlock m_mtpBlocks;
+    std::vector<Block> m_usedBlocks;
 };
 
 using ModelPtr = std::shared_ptr<const Model>;

@@ -1,5 +1,6 @@
 #include "model/estimate/estimate.h"
 
+#include "model/blocks/blocks.h"
 #include "model/estimate/estimator.h"
 
 namespace meshplan {
@@ -48,8 +49,8 @@ std::optional<Estimate> estimate(const Plan& plan, const Site& site, const Const
         return std::nullopt;
     const Resolved resolved = resolve(plan);
     Estimator estimator(resolved, site, constants);
-    estimator.prepare(resolved);
-    return estimator.finish(resolved, split);
+    estimator.prepare();
+    return estimator.finish(split);
 }
 
 Throughput throughput(const Plan& plan, const Site& site, double stepSeconds) {
@@ -58,7 +59,7 @@ Throughput throughput(const Plan& plan, const Site& site, double stepSeconds) {
     blocks.add(plan.model->mtpBlocks(), plan.mtpLayers());
     blocks[Logits] = 1 + plan.mtpLayers();
     blocks[Vision] = a.visionFrozen ? 1 / 3.0 : 1;
-    const BlockFlops flops = forwardFlops(a, plan.seqLen());
+    const ForwardFlops flops(*plan.model, plan.seqLen());
     const double perToken =
         (plan.task == Task::Lora ? 2 : 3) * blocks.dot(flops.matrices) + 3 * blocks.dot(flops.attention);
     const double stepTokens = double(plan.globalBatch()) * plan.seqLen();

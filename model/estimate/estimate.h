@@ -1,8 +1,9 @@
 #pragma once
 
-#include "model/estimate/hardware.h"
+#include "model/blocks/hardware.h"
+#include "model/blocks/timepart.h"
 #include "model/estimate/unmeasured.h"
-#include "model/layout/ranks.h"
+#include "model/site/ranks.h"
 
 namespace meshplan {
 
@@ -11,22 +12,6 @@ enum class Fit : std::uint8_t { Yes, Tight, No };
 inline constexpr std::array<std::string_view, 3> fitNames{"yes", "tight", "no"};
 
 enum class MemoryPart : std::uint8_t { Weights, Gradients, Optimizer, Activations, Loss, Workspace, Slack, Runtime };
-enum class TimePart : std::uint8_t {
-    Matrices,
-    AttentionCore,
-    Elementwise,
-    Launch,
-    Recompute,
-    Tp,
-    Cp,
-    Ep,
-    Pp,
-    Bubble,
-    Dp,
-    Optimizer,
-    Other
-};
-inline constexpr size_t blockTimeParts = size_t(TimePart::Ep) + 1; ///< the parts that arise within a block
 
 struct PartName {
     std::string_view key;
@@ -49,6 +34,7 @@ struct StageEstimate {
     double busySeconds = 0;    ///< forward and backward
 
     [[nodiscard]] double part(MemoryPart which) const { return bytes[size_t(which)]; }
+    double& part(MemoryPart which) { return bytes[size_t(which)]; }
 };
 
 struct Estimate {
@@ -63,6 +49,8 @@ struct Estimate {
     std::array<double, 13> seconds{};  ///< by TimePart, on the slowest stage
     std::array<double, 7> sentBytes{}; ///< by Group: what one GPU of that stage sends in a step
 
+    double& secondsIn(TimePart part) { return seconds[size_t(part)]; }
+    double& sentIn(Group group) { return sentBytes[size_t(group)]; }
     [[nodiscard]] const StageEstimate& fullest() const { return stages[fullestStage]; }
 };
 

@@ -73,10 +73,10 @@ Timeline playSchedule(const Plan& plan, const Site& site, int mostPasses) {
 
     const Resolved resolved = resolve(plan);
     Estimator estimator(resolved, site);
-    estimator.prepare(resolved);
+    estimator.prepare();
     std::vector<ChunkSeconds> durations;
     for (const Chunk& chunk : split.chunks())
-        durations.push_back(estimator.chunkSeconds(resolved, chunk));
+        durations.push_back(estimator.chunkSeconds(chunk));
     return Playback(resolved, std::move(durations), microbatches).play();
 }
 

@@ -1,4 +1,5 @@
 #include "model/job/checkpointformat.h"
+#include "model/blocks/blocks.h"
 
 #include <fmt/format.h>
 
@@ -17,7 +18,7 @@ bool savesForAnyLayout(const Resolved& plan) {
         return true;
     if (plan.optimizer.isPrecisionAware) // the gather is in FP32, which does not keep its halves of master weights
         return false;
-    return plan.task == Task::Lora || plan.model->parameters() / plan.tp / plan.pp <= mostGatheredParameters;
+    return plan.task == Task::Lora || parameterCount(*plan.model) / plan.tp / plan.pp <= mostGatheredParameters;
 }
 
 std::string describeOptimizerState(const Resolved& plan) {

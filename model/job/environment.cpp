@@ -1,6 +1,6 @@
 #include "model/job/environment.h"
 
-#include "model/layout/ranks.h"
+#include "model/site/ranks.h"
 
 #include <fmt/ranges.h>
 
@@ -42,7 +42,7 @@ void setKernels(Exports& exports, const Resolved& plan) {
     const Release& release = plan.knownRelease();
     // Before Blackwell, one queue keeps a collective ahead of the product that hides it. FSDP and an overlapped
     // dispatch need several.
-    const bool needsSeveralQueues = plan.gpu->capability >= 10 || plan.fsdp || plan.overlap.dispatch;
+    const bool needsSeveralQueues = plan.gpu->isBlackwell() || plan.fsdp || plan.overlap.dispatch;
     if (plan.tp > 1 || plan.cp > 1 || (needsSeveralQueues && release.defaults.alwaysSetsQueues))
         exports.set("CUDA_DEVICE_MAX_CONNECTIONS", needsSeveralQueues ? 32 : 1);
     exports.setAll(release.environment.kernels);

@@ -1,4 +1,5 @@
 #include "model/layout/split.h"
+#include "model/blocks/blocks.h"
 
 #include <fmt/ranges.h>
 
@@ -78,7 +79,7 @@ bool Split::countEven(const Plan& plan) {
 /// computes nothing, but its stage has the most activations, so it counts as half a layer.
 void Split::countBalanced(const Plan& plan) {
     const Architecture& a = plan.architecture();
-    const BlockFlops flops = forwardFlops(a, plan.seqLen());
+    const ForwardFlops flops(*plan.model, plan.seqLen());
     const PerBlock work = PerBlock(flops.matrices).add(flops.attention);
     const double layer = plan.model->decoderBlocks().dot(work) / a.layers;
     const double front = 0.5 + work[Vision] / layer;

@@ -52,7 +52,7 @@ void checkPrecision(const Resolved& plan, Findings& findings) {
         findings.errorIf(plan.precision == Precision::Nvfp4 && gpu.fp4Tflops == 0, rule, keys,
                          "The {} has no FP4; that came with Blackwell.", gpu.name))
         return;
-    findings.errorIf(plan.precision == Precision::Fp8Mx && gpu.capability < 10, rule, keys,
+    findings.errorIf(plan.precision == Precision::Fp8Mx && !gpu.isBlackwell(), rule, keys,
                      "MXFP8 needs a Blackwell GPU, which the {} is not.", gpu.name);
     findings.errorIf(!plan.can().runBlockFp8OnBlackwell && plan.precision == Precision::Fp8Block && gpu.capability != 9,
                      rule, keys, "{}'s Transformer Engine runs subchannel FP8 only on Hopper, not on the {}.",

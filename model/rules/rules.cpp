@@ -48,4 +48,12 @@ int countLayoutErrors(const Resolved& plan) {
     return findings.errors();
 }
 
+int countCutErrors(const Resolved& plan) {
+    Findings findings;
+    checkGrid(plan, findings);
+    checkStages(plan, findings);
+    checkFeatures(plan, findings);
+    return findings.errors();
+}
+
 } // namespace meshplan

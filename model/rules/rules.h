@@ -15,11 +15,15 @@ int countErrors(const Plan& plan, const Site& site);
 /// The part of countErrors() that parallel sizes, batches, splits and memory settings can change.
 int countLayoutErrors(const Resolved& plan);
 
+/// The part of that which pp, vp, the split and recomputing can change.
+int countCutErrors(const Resolved& plan);
+
 /// The first error that some of the rules below report.
 std::optional<Issue> firstError(const std::function<void(Findings&)>& rules);
 
 // The rules, by subject. Each mirrors the source that its file names.
 void checkSizes(const Resolved& plan, Findings& findings);
+void checkGrid(const Resolved& plan, Findings& findings); ///< a part of checkSizes()
 void checkStages(const Resolved& plan, Findings& findings);
 void checkFeatures(const Resolved& plan, Findings& findings);
 void checkGraphs(const Resolved& plan, Findings& findings);

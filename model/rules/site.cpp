@@ -1,8 +1,8 @@
 // What the cluster would refuse, and what its links and nodes make slow.
-#include "model/layout/ranks.h"
 #include "model/layout/schedule.h"
 #include "model/rules/rules.h"
 #include "model/site/paths.h"
+#include "model/site/ranks.h"
 #include "model/site/timelimit.h"
 
 namespace meshplan {

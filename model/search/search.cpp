@@ -96,13 +96,13 @@ public:
         if (reachable)
             checkSizes(m_plan, findings);
         m_plan.givenGlobalBatch = batch;
-        return reachable && findings.errors() == 0 ? estimator(0).mostTokensPerGpuSecond(m_plan) : 0;
+        return reachable && findings.errors() == 0 ? estimator(0).mostTokensPerGpuSecond() : 0;
     }
 
     void explore(const Shape& shape) {
         enter(shape);
         for (const auto& [pp, cuts] : m_space.cuts) {
-            if (!divides(pp, *m_plan.givenGlobalBatch) || (m_prune && estimator(0).overflowsAtRest(m_plan)))
+            if (!divides(pp, *m_plan.givenGlobalBatch) || (m_prune && estimator(0).overflowsAtRest()))
                 continue;
             m_best = {};
             for (const Cut& cut : cuts)
@@ -138,7 +138,7 @@ private:
             m_estimators[modules] ? *m_estimators[modules] : m_estimators[modules].emplace(m_plan, m_site);
         if (!m_prepared[modules]) {
             recompute(modules, m_plan.recomputeLayers);
-            chosen.prepare(m_plan);
+            chosen.prepare();
             m_prepared[modules] = true;
         }
         return chosen;
@@ -150,17 +150,17 @@ private:
 
     /// Whether a cut is too slow with these modules recomputed, whatever its memory. The cheaper bound goes first.
     bool isHopeless(const Cut& cut, size_t modules) {
-        return m_prune && (isHopeless(estimator(modules).mostTokensPerGpuSecond(m_plan)) ||
-                           isHopeless(estimator(modules).mostTokensPerGpuSecond(m_plan, cut.split)));
+        return m_prune && (isHopeless(estimator(modules).mostTokensPerGpuSecond()) ||
+                           isHopeless(estimator(modules).mostTokensPerGpuSecond(cut.split)));
     }
 
-    /// Nothing if the rules refuse it.
+    /// Nothing if the rules refuse it. bound() has checked the shape.
     std::optional<Fit> attempt(const Cut& cut, size_t modules, int layers) {
         recompute(modules, layers);
-        if (countLayoutErrors(m_plan) > 0)
+        if (countCutErrors(m_plan) > 0)
             return std::nullopt;
-        const Estimate* estimate = m_prune ? estimator(modules).finishIfFitting(m_plan, cut.split)
-                                           : &estimator(modules).finish(m_plan, cut.split);
+        const Estimate* estimate =
+            m_prune ? estimator(modules).finishIfFitting(cut.split) : &estimator(modules).finish(cut.split);
         if (estimate == nullptr)
             return Fit::No;
         ++estimated;

@@ -1,7 +1,7 @@
 #include "model/targets/target.h"
 
 #include "model/base/errors.h"
-#include "model/layout/ranks.h"
+#include "model/site/ranks.h"
 #include "model/targets/bridge/bridge.h"
 #include "model/targets/nemo2/nemo2.h"
 

@@ -2,6 +2,7 @@
 #include "model/advise/check.h"
 #include "model/advise/examples.h"
 #include "model/advise/recommend.h"
+#include "model/blocks/blocks.h"
 #include "model/catalog/huggingface.h"
 #include "model/plan/fields.h"
 #include "model/plan/planfile.h"
@@ -36,8 +37,8 @@ private slots:
         const Json counts = fromJsonText(readText(sourcePath("tests/data/parameters.json")));
         QVERIFY(counts.size() > 30);
         for (const auto& [id, count] : counts.items())
-            EXPECT(catalog().model(id)->parameters() == count.get<double>(), "{} has {}", id,
-                   catalog().model(id)->parameters());
+            EXPECT(parameterCount(*catalog().model(id)) == count.get<double>(), "{} has {}", id,
+                   parameterCount(*catalog().model(id)));
     }
 
     void everyPresetAndExampleStarts() {
@@ -102,10 +103,10 @@ private slots:
         QVERIFY(configs.size() >= 7);
         for (const auto& [id, config] : configs.items()) {
             const Plan plan = planOf({{"model", {{"hf_config", configOf(id).string()}}}, {"gpu", "h100"}});
-            EXPECT(plan.model->parameters() == catalog().model(id)->parameters(), "{} has {}", id,
-                   plan.model->parameters());
+            EXPECT(parameterCount(*plan.model) == parameterCount(*catalog().model(id)), "{} has {}", id,
+                   parameterCount(*plan.model));
             QVERIFY(!contains(planText(plan), "hf_config")); // the saved plan stands alone
-            QCOMPARE(planFromYaml(planText(plan)).model->parameters(), plan.model->parameters());
+            QCOMPARE(parameterCount(*planFromYaml(planText(plan)).model), parameterCount(*plan.model));
         }
     }
 

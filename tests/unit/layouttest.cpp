@@ -1,9 +1,9 @@
 #include "model/estimate/estimate.h"
 #include "model/estimate/timeline.h"
-#include "model/layout/ranks.h"
 #include "model/layout/split.h"
 #include "model/plan/planfile.h"
 #include "model/rules/rules.h"
+#include "model/site/ranks.h"
 #include "tests/support/harness.h"
 #include "tests/support/random.h"
 

@@ -30,8 +30,9 @@ private slots:
 
     void everyRuleIsNamedInATest() {
         // A rule's id stands before the keys that it blames.
-        const std::string search = R"(grep -rhzoP '\x22\K[a-z0-9-]+(?=\x22,\s*(\x7b|keys|ways))' . | tr '\0' ' ')";
-        const Strings rules = words(shell(search, sourcePath("model/rules")).output, " ");
+        const std::string search =
+            R"(grep -rhzoP '\x22\K[a-z0-9-]+(?=\x22,\s*(\x7b|keys|ways))' rules blocks plan | tr '\0' ' ')";
+        const Strings rules = words(shell(search, sourcePath("model")).output, " ");
         QVERIFY(rules.size() > 100);
         const std::string tests =
             shell("cat unit/*.cpp cluster/*.cpp data/verdicts.jsonl data/rule-cases.yaml", sourcePath("tests")).output;

@@ -45,11 +45,11 @@ private slots:
             for (Space space(plan, {}); !space.moduleSets.empty(); space.moduleSets.pop_back()) {
                 plan.recomputeModules = space.moduleSets.back();
                 Estimator estimator(plan, site);
-                estimator.prepare(plan);
-                const double bound = estimator.mostTokensPerGpuSecond(plan, split);
-                const Estimate whole = estimator.finish(plan, split);
+                estimator.prepare();
+                const double bound = estimator.mostTokensPerGpuSecond(split);
+                const Estimate whole = estimator.finish(split);
                 QVERIFY(bound >= whole.tokensPerGpuSecond);
-                QCOMPARE(estimator.finishIfFitting(plan, split) == nullptr, whole.fit == Fit::No);
+                QCOMPARE(estimator.finishIfFitting(split) == nullptr, whole.fit == Fit::No);
                 const StageEstimate& first = whole.stages.front();
                 if (lastSetsBytes == 0)
                     lastSetsBytes =

@@ -18,8 +18,8 @@ class StructureTest : public QObject {
 
 private slots:
     void foldersUseOnlyThoseAboveThem() {
-        const Strings order{"base",   "catalog", "plan",    "site",   "layout",  "rules", "estimate",
-                            "search", "job",     "targets", "advise", "cluster", "runs"};
+        const Strings order{"base",     "catalog", "plan", "site",    "blocks", "layout",  "rules",
+                            "estimate", "search",  "job",  "targets", "advise", "cluster", "runs"};
         for (const auto& entry : std::filesystem::directory_iterator(sourcePath("model"))) {
             if (!entry.is_directory())
                 continue;

@@ -1,6 +1,7 @@
 #include "ui/document/plandocument.h"
 
 #include "model/advise/recommend.h"
+#include "model/blocks/blocks.h"
 #include "model/plan/fields.h"
 #include "model/plan/planfile.h"
 #include "ui/parts/strings.h"
@@ -10,8 +11,8 @@ namespace meshplan::ui {
 namespace {
 
 std::string choicesOf(const Plan& plan) {
-    return fmt::format("{} {} {} {} {} {}", plan.model->id(), plan.model->parameters(), int(plan.task), plan.target->id,
-                       plan.gpu->id, int(plan.precision));
+    return fmt::format("{} {} {} {} {} {}", plan.model->id(), parameterCount(*plan.model), int(plan.task),
+                       plan.target->id, plan.gpu->id, int(plan.precision));
 }
 
 } // namespace

@@ -2,6 +2,7 @@
 
 #include "model/base/errors.h"
 #include "model/base/yaml.h"
+#include "model/blocks/blocks.h"
 #include "model/catalog/huggingface.h"
 #include "model/plan/planfile.h"
 #include "ui/parts/strings.h"
@@ -68,7 +69,7 @@ void PlanFiles::open(const Path& path) {
             const Model& model = *m_document.plan().model;
             emit m_document.notice(qformat("Imported {}, with {} parameters.",
                                            model.architecture().hfId.empty() ? path.filename().string() : model.name(),
-                                           abbreviated(model.parameters())),
+                                           abbreviated(parameterCount(model))),
                                    Severity::Note);
             return;
         }

@@ -1,5 +1,6 @@
 #include "ui/form/architecturedialog.h"
 
+#include "model/blocks/blocks.h"
 #include "model/catalog/catalog.h"
 #include "ui/form/fieldform.h"
 #include "ui/parts/strings.h"
@@ -33,7 +34,7 @@ ArchitectureDialog::ArchitectureDialog(PlanDocument& document, QWidget* parent)
     QLabel* summary = plainLabel("parameters");
     const auto showModel = [this, &document, summary] {
         const Model& model = *document.plan().model;
-        summary->setText(qformat("{}: {} parameters", model.name(), abbreviated(model.parameters())));
+        summary->setText(qformat("{}: {} parameters", model.name(), abbreviated(parameterCount(model))));
         m_form->refresh();
     };
     connect(&document, &PlanDocument::changed, this, showModel);

@@ -2,9 +2,9 @@
 
 #include "model/advise/recommend.h"
 #include "model/catalog/catalog.h"
-#include "model/layout/ranks.h"
 #include "model/plan/fields.h"
 #include "model/plan/planfile.h"
+#include "model/site/ranks.h"
 #include "ui/parts/strings.h"
 #include "ui/parts/theme.h"
 #include "ui/parts/widgets.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/layout/ranks.h"
+#include "model/site/ranks.h"
 #include "ui/parts/picture.h"
 
 #include <QImage>

@@ -1,6 +1,6 @@
 #include "model/cluster/slurm/directives.h"
 
-#include "model/layout/ranks.h"
+#include "model/site/ranks.h"
 #include "model/site/timelimit.h"
 
 #include <fmt/format.h>

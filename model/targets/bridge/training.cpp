@@ -1,6 +1,7 @@
 // Data, schedule, checkpoints and logs of a Megatron-Bridge job.
 #include "model/targets/bridge/bridge.h"
 
+#include "model/blocks/blocks.h"
 #include "model/job/checkpointformat.h"
 
 #include <fmt/format.h>

@@ -1,4 +1,5 @@
 #include "model/targets/mcore/inputs.h"
+#include "model/blocks/blocks.h"
 
 #include <fmt/format.h>
 
@@ -37,7 +38,7 @@ Step importStep(const Resolved& plan, const std::string& library, const std::str
     // It downloads, converts and writes the whole model, in one node's memory.
     constexpr double bytesPerSecond = 25e6; // an allowance for a slow link, not a measurement
     constexpr long long startSeconds = 1800;
-    const long long minutes = std::llround(2 * plan.model->parameters() / bytesPerSecond / 60);
+    const long long minutes = std::llround(2 * parameterCount(*plan.model) / bytesPerSecond / 60);
     return {.name = "import",
             .resources = {.needsWholeNodes = true, .wantedSeconds = startSeconds + 60 * minutes},
             .isSharedBySeeds = true,

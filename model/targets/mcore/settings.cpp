@@ -191,9 +191,8 @@ std::string tunedOverlap(const Resolved& plan) {
     const Architecture& a = plan.architecture();
     if (!plan.overlap.tensor || a.experts > 0 || a.hybrid || a.visionLayers > 0)
         return "";
-    const std::string key =
-        fmt::format("{}_{}_h{}_", plan.isFp8() ? "fp8" : "bf16",
-                    plan.gpu->capability >= 10 && plan.task != Task::Lora ? "b200" : "h100", a.hidden);
+    const std::string key = fmt::format("{}_{}_h{}_", plan.isFp8() ? "fp8" : "bf16",
+                                        plan.gpu->isBlackwell() && plan.task != Task::Lora ? "b200" : "h100", a.hidden);
     constexpr std::array<std::string_view, 2> forLora{"fp8_h100_h8192_tp2_mbs1_seqlen4096_lora",
                                                       "fp8_h100_h16384_tp4_mbs1_seqlen2048_lora"};
     constexpr std::array<std::string_view, 15> forPretraining{

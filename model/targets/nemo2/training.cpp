@@ -1,4 +1,5 @@
 // Data, schedule, checkpoints and logs of a NeMo 2 job.
+#include "model/blocks/blocks.h"
 #include "model/targets/nemo2/nemo2.h"
 
 #include <fmt/format.h>

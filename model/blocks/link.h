@@ -1,24 +1,29 @@
 #pragma once
 
-#include "model/estimate/hardware.h"
-#include "model/layout/ranks.h"
+#include "model/blocks/hardware.h"
+#include "model/site/ranks.h"
 
 namespace meshplan {
 
 /// One kind of group on the links that it really crosses.
 class Link {
 public:
-    Link(Axis axis, int domainRanks, const Hardware& hardware) : m_size(axis.size) {
+    Link(Axis axis, int domainRanks, const LinkRates& rates) : m_size(axis.size) {
         if (axis.size == 1)
             return;
         const int members = membersInDomain(axis, domainRanks);
         const bool inside = members == axis.size;
+        if (inside) {
+            m_secondsPerByte = m_sendSecondsPerByte = 1 / rates.nvlinkBytesPerSecond;
+            m_latency = m_sendLatency = rates.nvlinkLatencySeconds;
+            return;
+        }
         // NCCL runs one ring through each member's network adapter, so neighbours in a domain add theirs up.
-        m_secondsPerByte =
-            1 / (inside ? hardware.nvlinkBytes : std::min(hardware.nvlinkBytes, members * hardware.networkBytes));
-        m_latency = inside ? hardware.nvlinkLatency : hardware.networkLatency * (1 + 0.25 * (m_size / members));
-        m_sendSecondsPerByte = 1 / (inside ? hardware.nvlinkBytes : hardware.networkBytes);
-        m_sendLatency = inside ? hardware.nvlinkLatency : hardware.networkLatency;
+        m_secondsPerByte = 1 / std::min(rates.nvlinkBytesPerSecond, members * rates.networkBytesPerSecond);
+        constexpr double latencyForEachDomain = 0.25;
+        m_latency = rates.networkLatencySeconds * (1 + latencyForEachDomain * (m_size / members));
+        m_sendSecondsPerByte = 1 / rates.networkBytesPerSecond;
+        m_sendLatency = rates.networkLatencySeconds;
     }
 
     /// What each member sends in an all-gather or reduce-scatter of a tensor of `bytes`.

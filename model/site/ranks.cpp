@@ -1,4 +1,4 @@
-#include "model/layout/ranks.h"
+#include "model/site/ranks.h"
 
 #include <numeric>
 
