@@ -49,8 +49,17 @@ def run_rank(folder, script, log, variables):
     runpy.run_path(script, run_name="__main__")
 
 
+def forget_dead_openmp_users():
+    """LLVM's OpenMP, in conda's PyTorch, registers each fork in a file named by its process id. A fork that is killed
+    while it does so leaves the file empty, and the next process with that id dies of SIGBUS."""
+    for file in Path("/dev/shm").glob(f"__KMP_REGISTERED_LIB_*_{os.getuid()}"):
+        if not Path("/proc", file.name.split("_")[-2]).exists():
+            file.unlink(missing_ok=True)
+
+
 class Step:
     def __init__(self, job, name):
+        forget_dead_openmp_users()
         count = job.plan["gpus"] if name == "train" else 1
         self.log_file = job.folder / f"{name}-{len(list(job.folder.glob('*.log')))}.log"
         self.log_file.touch()
