@@ -22,7 +22,7 @@ void write(PlanDocument& document, const QString& name, const std::function<Stri
         for (const std::string& note : writer(name.toStdString()))
             news += "\n" + qs(note);
         emit document.notice(news, Severity::Note);
-    } catch (const InputError& error) {
+    } catch (const Failure& error) {
         emit document.notice(error.what(), Severity::Error);
     }
 }
@@ -44,7 +44,7 @@ void exportJobFolder(QWidget* window, PlanDocument& document) {
         return emit document.notice(QObject::tr("Not exported. Correct this field first: %1").arg(document.refusal()),
                                     Severity::Error);
     if (!document.verdict().valid)
-        return emit document.notice(QObject::tr("This job would not start. Mend its errors first."), Severity::Error);
+        return emit document.notice(QObject::tr("This job would not start. Fix its errors first."), Severity::Error);
     write(document, QFileDialog::getExistingDirectory(window, QObject::tr("Export the job to a folder")),
           [&](const Path& folder) {
               return exportJob(renderJob(document.plan(), document.site()), folder, document.file());

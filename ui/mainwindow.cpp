@@ -6,6 +6,7 @@
 #include "ui/exports.h"
 #include "ui/form/architecturedialog.h"
 #include "ui/form/planform.h"
+#include "ui/menus.h"
 #include "ui/pages/comparepage.h"
 #include "ui/pages/jobpage.h"
 #include "ui/pages/layoutpage.h"
@@ -57,13 +58,23 @@ MainWindow::MainWindow(const Start& start)
     halves->setChildrenCollapsible(false);
     halves->setSizes({fontMetrics().horizontalAdvance('0') * 46, 900});
     halves->setContentsMargins(0, 0, 4, 0);
+    m_center.reset(halves);
     setCentralWidget(halves);
     setAcceptDrops(true);
     statusBar()->setSizeGripEnabled(false);
     resize(1280, 720);
     restoreGeometry(QSettings().value("geometry").toByteArray());
-    makeMenus();
-    makeToolBar();
+    addMenusAndToolBar(*this,
+                       {.document = m_document,
+                        .files = m_files,
+                        .clusters = *m_clusters,
+                        .tabs = *m_tabs,
+                        .submit = *m_submit,
+                        .connections = m_connections,
+                        .currentPage = [this]() -> Page& { return page(m_tabs->currentIndex()); },
+                        .findBest = [this] { dynamic_cast<SearchPage&>(showPage(Search)).findBest(); },
+                        .pinPlan = [this] { dynamic_cast<ComparePage&>(showPage(Compare)).pin(m_document.plan()); },
+                        .editArchitecture = [this] { showArchitecture(); }});
     connectParts();
 
     Strings news = catalog().problems();
@@ -84,34 +95,22 @@ MainWindow::MainWindow(const Start& start)
     m_tabs->setFocus();
 }
 
-MainWindow::~MainWindow() {
-    // The widgets refer to our members, which would otherwise go first.
-    disconnect(qApp, nullptr, this, nullptr);
-    m_document.disconnect();
-    m_document.undoStack().disconnect();
-    m_tabs->disconnect(this);
-    qDeleteAll(findChildren<QDialog*>(Qt::FindDirectChildrenOnly));
-    delete takeCentralWidget();
-}
-
 void MainWindow::connectParts() {
-    connect(&m_document, &PlanDocument::changed, this, &MainWindow::showIssues);
-    connect(&m_document, &PlanDocument::fixesFound, this, &MainWindow::showIssues);
-    connect(&m_document, &PlanDocument::changed, this, &MainWindow::showSubmit);
-    connect(m_form, &FieldForm::refusalChanged, this, &MainWindow::showSubmit);
-    connect(&m_document, &PlanDocument::changed, this, &MainWindow::showTitle);
+    connect(&m_document, &PlanDocument::changed, &m_connections, [this] { showIssues(); });
+    connect(&m_document, &PlanDocument::fixesFound, &m_connections, [this] { showIssues(); });
+    connect(&m_document, &PlanDocument::changed, &m_connections, [this] { showSubmit(); });
+    connect(m_form, &FieldForm::refusalChanged, &m_connections, [this] { showSubmit(); });
+    connect(&m_document, &PlanDocument::changed, &m_connections, [this] { showTitle(); });
     connect(&m_files, &PlanFiles::pathChanged, this, &MainWindow::showTitle);
-    connect(&m_document.undoStack(), &QUndoStack::cleanChanged, this,
+    connect(&m_document.undoStack(), &QUndoStack::cleanChanged, &m_connections,
             [this](bool clean) { setWindowModified(!clean); });
     connect(&m_document, &PlanDocument::notice, m_banner, &Banner::tell);
     connect(&m_runs, &RunStore::notice, m_banner, &Banner::tell);
     connect(m_clusters, &ClusterPicker::notice, m_banner, &Banner::tell);
     connect(m_clusters, &ClusterPicker::chosen, this, [this] { takeSite(true); });
     connect(&m_runs, &RunStore::changed, this, [this] { takeSite(false); });
-    connect(&m_runs, &RunStore::submitted, this, [this](const std::string& id) {
-        m_tabs->setCurrentIndex(Runs);
-        dynamic_cast<RunsPage&>(page(Runs)).select(id);
-    });
+    connect(&m_runs, &RunStore::submitted, this,
+            [this](const std::string& id) { dynamic_cast<RunsPage&>(showPage(Runs)).select(id); });
     connect(&m_runs, &RunStore::consentWanted, this,
             [this](const QString& question, const std::function<void()>& proceed) {
                 if (confirm(this, question, tr("Continue from them")))
@@ -119,11 +118,11 @@ void MainWindow::connectParts() {
             });
     connect(m_issues, &IssueList::fixChosen, this, &MainWindow::takeFix);
     connect(m_issues, &IssueList::fieldWanted, m_form, &FieldForm::reveal);
-    connect(m_tabs, &QTabWidget::currentChanged, this, [this](int tab) {
+    connect(m_tabs, &QTabWidget::currentChanged, &m_connections, [this](int tab) {
         page(tab);
         m_issues->setVisible(tab != Runs);
     });
-    connect(qApp, &QApplication::focusChanged, this, [this](QWidget*, QWidget* now) {
+    connect(qApp, &QApplication::focusChanged, &m_connections, [this](QWidget*, QWidget* now) {
         statusBar()->showMessage(now != nullptr ? now->accessibleDescription() : QString());
     });
 }
@@ -168,6 +167,19 @@ Page& MainWindow::page(int tab) {
     return *holder->findChild<Page*>();
 }
 
+Page& MainWindow::showPage(Tab tab) {
+    m_tabs->setCurrentIndex(tab);
+    return page(tab);
+}
+
+ArchitectureDialog& MainWindow::showArchitecture() {
+    auto* dialog = findChild<ArchitectureDialog*>();
+    if (dialog == nullptr)
+        dialog = new ArchitectureDialog(m_document, m_center.get());
+    dialog->show();
+    return *dialog;
+}
+
 void MainWindow::takeFix(const Fix& fix) {
     switch (fix.action) {
     case Fix::Action::SetKeys: m_document.apply(fix); break;
@@ -201,7 +213,7 @@ void MainWindow::showTitle() {
 void MainWindow::showSubmit() {
     QString obstacle = m_form->refusal();
     if (!m_document.verdict().valid)
-        obstacle = tr("This job would not start. Mend its errors first.");
+        obstacle = tr("This job would not start. Fix its errors first.");
     if (m_runs.isSubmitting())
         obstacle = tr("A submission is under way.");
     m_submit->setEnabled(obstacle.isEmpty());

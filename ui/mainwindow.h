@@ -29,7 +29,6 @@ public:
     };
 
     explicit MainWindow(const Start& start = {});
-    ~MainWindow() override;
 
     [[nodiscard]] PlanDocument& document() { return m_document; }
 
@@ -43,9 +42,9 @@ private:
 
     /// Pages are made when they are first wanted, so that the window opens quickly.
     Page& page(int tab);
+    Page& showPage(Tab tab);
     Page* makePage(Tab tab);
-    void makeMenus();
-    void makeToolBar();
+
     void connectParts();
     ArchitectureDialog& showArchitecture();
     void takeFix(const Fix& fix);
@@ -65,6 +64,9 @@ private:
     QTabWidget* m_tabs;
     IssueList* m_issues;
     QPushButton* m_submit;
+    // These go first: the widgets refer to the members above, and signal while they are destroyed.
+    std::unique_ptr<QWidget> m_center;
+    QObject m_connections;
 };
 
 } // namespace meshplan::ui

@@ -36,59 +36,104 @@ void store(Json& keys, const Field& field, const std::string& text) {
         keys[key] = value;
 }
 
+InputError unknownFlag(const std::string& flag, std::span<const Option> options, bool takesKeys) {
+    std::vector<std::string_view> names;
+    std::ranges::transform(options, std::back_inserter(names), &Option::name);
+    if (takesKeys)
+        std::ranges::transform(planTable().fields(), std::back_inserter(names), &Field::key);
+    const std::string typed = replaced(flag.substr(flag.starts_with("--") ? 2 : 1), "-", "_");
+    const std::string hint = replaced(replaced(suggestion(typed, names), "mean '", "mean '--"), "_", "-");
+    return InputError("unknown flag {}.{}", flag, hint);
+}
+
 } // namespace
 
+/// The words of a command line, as flags and their values.
+class Arguments::Reader {
+public:
+    explicit Reader(const Strings& words) : m_words(words) {}
+
+    [[nodiscard]] bool isAtEnd() const { return m_next == m_words.size(); }
+    [[nodiscard]] bool isAtFlag() const { return isFlag(m_words[m_next]); }
+    [[nodiscard]] const std::string& flag() const { return m_flag; }
+
+    std::string takeOperand() { return m_words[m_next++]; }
+
+    void takeFlag() {
+        const std::string& word = m_words[m_next++];
+        const size_t equals = word.find('=');
+        m_flag = word.substr(0, equals);
+        m_attached.reset();
+        if (equals != std::string::npos)
+            m_attached = word.substr(equals + 1);
+    }
+
+    /// What stands after the flag's equals sign; else the next word, if that is no flag and matches.
+    std::optional<std::string> takeValueIf(std::string_view pattern) {
+        if (m_attached)
+            return std::exchange(m_attached, std::nullopt);
+        if (isAtEnd() || isAtFlag() || !matches(m_words[m_next], pattern))
+            return std::nullopt;
+        return takeOperand();
+    }
+
+    std::string takeValue() {
+        const std::optional<std::string> value = takeValueIf("");
+        if (!value)
+            throw InputError("{} needs a value", m_flag);
+        return *value;
+    }
+
+    /// Empty for a switch.
+    std::string takeValueOf(const Option& option) {
+        const bool isSwitch = option.value.empty();
+        if (isSwitch && m_attached)
+            throw InputError("{} takes no value", m_flag);
+        std::string value = isSwitch ? "" : takeValue();
+        if (!isSwitch && value.empty())
+            throw InputError("{} needs a value", m_flag);
+        return value;
+    }
+
+private:
+    const Strings& m_words;
+    size_t m_next = 0;
+    std::string m_flag;
+    std::optional<std::string> m_attached;
+};
+
 Arguments::Arguments(const Strings& words, std::span<const Option> options, bool takesKeys) {
-    nemo2::Flags nemo;
-    for (size_t i = 0; i < words.size(); ++i) {
-        if (!isFlag(words[i])) {
-            positional.push_back(words[i]);
+    Reader reader(words);
+    nemo2::Flags nemoFlags;
+    const auto takeValueIf = [&](std::string_view pattern) { return reader.takeValueIf(pattern); };
+    while (!reader.isAtEnd()) {
+        if (!reader.isAtFlag()) {
+            positional.push_back(reader.takeOperand());
             continue;
         }
-        const size_t equals = words[i].find('=');
-        const std::string flag = words[i].substr(0, equals);
-        std::optional<std::string> attached =
-            equals == std::string::npos ? std::nullopt : std::optional(words[i].substr(equals + 1));
-        const auto nextIf = [&](std::string_view pattern) -> std::optional<std::string> {
-            if (attached)
-                return std::exchange(attached, std::nullopt);
-            return i + 1 < words.size() && !isFlag(words[i + 1]) && matches(words[i + 1], pattern)
-                       ? std::optional(words[++i])
-                       : std::nullopt;
-        };
-        const auto next = [&] {
-            if (auto value = nextIf(""))
-                return *value;
-            throw InputError("{} needs a value", flag);
-        };
-        const std::string name = flag.starts_with("--") ? flag.substr(2) : "";
-        const std::string key = replaced(name, "-", "_");
-        const Field* inPlan = takesKeys ? planTable().find(key) : nullptr;
-        const Field* field = inPlan != nullptr || !takesKeys ? inPlan : profileTable().find(key);
+        reader.takeFlag();
+        const std::string name = reader.flag().starts_with("--") ? reader.flag().substr(2) : "";
         if (const auto option = std::ranges::find(options, name, &Option::name); option != options.end()) {
-            const std::string value = option->value.empty() ? "" : next();
-            if (!option->value.empty() && value.empty())
-                throw InputError("{} needs a value", flag);
-            m_options.emplace(name, value);
-            if (attached)
-                throw InputError("{} takes no value", flag);
-        } else if (field != nullptr) {
-            store(inPlan != nullptr ? planKeys : profileKeys, *field,
-                  field->kind == Kind::Flag ? nextIf(booleanWords).value_or("true") : next());
-        } else if (!takesKeys || !nemo.read(flag, nextIf)) {
-            std::vector<std::string_view> names;
-            std::ranges::transform(options, std::back_inserter(names), &Option::name);
-            std::ranges::transform(planTable().fields(), std::back_inserter(names), &Field::key);
-            names.resize(takesKeys ? names.size() : options.size());
-            throw InputError(
-                "unknown flag {}.{}", flag,
-                replaced(replaced(suggestion(replaced(flag.substr(flag.find_first_not_of('-') == 2 ? 2 : 1), "-", "_"),
-                                             names),
-                                  "mean '", "mean '--"),
-                         "_", "-"));
+            m_options.emplace(name, reader.takeValueOf(*option));
+            continue;
         }
+        const bool isKnown =
+            takesKeys && (readKey(replaced(name, "-", "_"), reader) || nemoFlags.read(reader.flag(), takeValueIf));
+        if (!isKnown)
+            throw unknownFlag(reader.flag(), options, takesKeys);
     }
-    nemo.translate(planKeys, profileKeys);
+    nemoFlags.translate(planKeys, profileKeys);
+}
+
+bool Arguments::readKey(const std::string& key, Reader& reader) {
+    const Field* inPlan = planTable().find(key);
+    const Field* field = inPlan != nullptr ? inPlan : profileTable().find(key);
+    if (field == nullptr)
+        return false;
+    const std::string value =
+        field->kind == Kind::Flag ? reader.takeValueIf(booleanWords).value_or("true") : reader.takeValue();
+    store(inPlan != nullptr ? planKeys : profileKeys, *field, value);
+    return true;
 }
 
 Strings Arguments::all(const std::string& option) const {
@@ -147,7 +192,7 @@ Site Arguments::siteOn(Profile profile) const {
     profile = withFlags(std::move(profile));
     try {
         return calibratedSite(profile);
-    } catch (const InputError& error) {
+    } catch (const Failure& error) {
         fmt::print(stderr, "meshplan-cli: estimates are not calibrated: {}\n", error.what());
         return {profile};
     }

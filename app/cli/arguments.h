@@ -42,6 +42,10 @@ public:
     [[nodiscard]] Site cluster() const;
 
 private:
+    class Reader;
+
+    /// False if neither a plan nor a profile has the key.
+    bool readKey(const std::string& key, Reader& reader);
     [[nodiscard]] Profile withFlags(Profile profile) const;
 
     std::multimap<std::string, std::string> m_options;

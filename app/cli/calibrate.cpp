@@ -16,10 +16,13 @@ void runCalibrate(const Arguments& arguments, Output& out) {
             throw InputError("{} measured no real training steps", run.id);
         history.change(run.id, [](Run& stored) { stored.calibrates = true; });
     }
-    for (const std::string& id : arguments.all("drop"))
-        for (const Run& run : id == "all" ? history.all() : std::vector{history.find(id, name)})
+    for (const std::string& id : arguments.all("drop")) {
+        const std::vector<Run> dropped = id == "all" ? history.all() : std::vector{history.find(id, name)};
+        for (const Run& run : dropped) {
             if (run.cluster == name && run.calibrates)
                 history.change(run.id, [](Run& stored) { stored.calibrates = false; });
+        }
+    }
     out.json = {{"factors", history.timeFactors(name)}, {"runs", Json::array()}};
     for (const auto& [gpu, factor] : history.timeFactors(name))
         out.line("Step times on {}'s {} are estimated at {:.3f} times the plain figure.", name, gpu, factor);

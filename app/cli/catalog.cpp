@@ -31,12 +31,12 @@ void listModels(Output& out) {
                                       {"tasks", tasks}});
     }
     out.line("\nGPUs");
-    for (const Gpu& gpu : catalog().gpus()) {
-        out.line("  {:8} {:6.1f} GiB, {:4.0f} TFLOP/s in BF16, {} to a node, {} on NVLink", gpu.id, gpu.memoryGib,
-                 gpu.bf16Tflops, gpu.gpusPerNode, gpu.nvlinkDomain);
-        Json& entry = out.json["gpus"].emplace_back(Json{{"id", gpu.id}});
+    for (const GpuPtr& gpu : catalog().gpus()) {
+        out.line("  {:8} {:6.1f} GiB, {:4.0f} TFLOP/s in BF16, {} to a node, {} on NVLink", gpu->id, gpu->memoryGib,
+                 gpu->bf16Tflops, gpu->gpusPerNode, gpu->nvlinkDomain);
+        Json& entry = out.json["gpus"].emplace_back(Json{{"id", gpu->id}});
         for (const Field& field : gpuTable().fields())
-            entry[std::string(field.key)] = field.get(&gpu);
+            entry[std::string(field.key)] = field.get(gpu.get());
     }
     out.line("\nExamples (new --example NAME)");
     for (const Example& each : examples()) {

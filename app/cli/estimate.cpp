@@ -10,10 +10,12 @@ void printStages(const Estimate& estimate, Output& out) {
         Json breakdown;
         for (size_t part = 0; part < stage.bytes.size(); ++part)
             breakdown[std::string(memoryPartNames[part].key)] = stage.bytes[part] / gib;
-        const auto& b = stage.bytes;
-        out.line("{:5} {:8.1f} {:8.1f} {:10.1f} {:12.1f} {:6.1f} {:6.1f} {:8.1f}  {:.1f} to {:.1f}", rank, b[0] / gib,
-                 b[1] / gib, b[2] / gib, b[3] / gib, b[4] / gib, (b[5] + b[6] + b[7]) / gib, stage.totalBytes / gib,
-                 stage.lowBytes / gib, stage.highBytes / gib);
+        using enum MemoryPart;
+        const auto partGib = [&](MemoryPart part) { return stage.part(part) / gib; };
+        out.line("{:5} {:8.1f} {:8.1f} {:10.1f} {:12.1f} {:6.1f} {:6.1f} {:8.1f}  {:.1f} to {:.1f}", rank,
+                 partGib(Weights), partGib(Gradients), partGib(Optimizer), partGib(Activations), partGib(Loss),
+                 partGib(Workspace) + partGib(Slack) + partGib(Runtime), stage.totalBytes / gib, stage.lowBytes / gib,
+                 stage.highBytes / gib);
         out.json["stages"].push_back({{"pp_rank", rank++},
                                       {"parameters", std::llround(stage.parameters)},
                                       {"static_gib", stage.staticBytes / gib},

@@ -32,6 +32,12 @@ void run(const Strings& words, Output& out) {
     }
 }
 
+void fail(Output& out, Status status, const std::string& message) {
+    std::cerr << "meshplan-cli: " << message << '\n';
+    out.status = status;
+    out.json["error"] = message;
+}
+
 } // namespace
 
 // NOLINTNEXTLINE(bugprone-exception-escape): only running out of memory while reporting an error
@@ -41,10 +47,14 @@ int main(int argc, char** argv) {
     Output out;
     try {
         run(words, out);
+    } catch (const ClusterError& error) {
+        fail(out, ClusterFailed, error.what());
+    } catch (const Failure& error) {
+        fail(out, BadInput, error.what());
+    } catch (const std::filesystem::filesystem_error& error) {
+        fail(out, BadInput, error.what());
     } catch (const std::exception& error) {
-        std::cerr << "meshplan-cli: " << error.what() << '\n';
-        out.status = dynamic_cast<const ClusterError*>(&error) != nullptr ? ClusterFailed : BadInput;
-        out.json["error"] = error.what();
+        fail(out, InternalError, fmt::format("this is a bug in meshplan; please report it: {}", error.what()));
     }
     if (std::ranges::find(words, "--json") == words.end())
         std::cout << out.text;

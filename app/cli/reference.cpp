@@ -44,11 +44,13 @@ Json schemaOf(const FieldList& table) {
                                                      : Json{types[size_t(field.kind)], "null"};
         if (field.kind == Kind::Integer || field.kind == Kind::Real)
             entry.update({{"minimum", field.low}, {"maximum", field.high}});
-        if (!field.choices.empty())
-            (field.kind == Kind::List ? entry["items"] : entry)[field.kind == Kind::Choice ? "enum" : "examples"] =
-                field.choices;
-        if (field.kind == Kind::Choice)
+        if (field.kind == Kind::Choice) {
+            entry["enum"] = field.choices;
             entry["enum"].push_back(nullptr);
+        } else if (!field.choices.empty()) {
+            Json& item = field.kind == Kind::List ? entry["items"] : entry;
+            item["examples"] = field.choices;
+        }
         if (!table.defaultOf(field).is_null())
             entry["default"] = table.defaultOf(field);
     }
@@ -67,8 +69,12 @@ Json planSchema() {
     custom["properties"].update(
         {{"base", named}, {"hf_config", {{"type", "string"}}}, {"hf_ignore", {{"type", {"array", "string"}}}}});
     schema["properties"]["model"]["anyOf"] = {named, custom};
-    for (const Gpu& gpu : catalog().gpus())
-        schema["properties"]["gpu"]["examples"].push_back(gpu.id);
+    Json namedGpu = {{"type", "string"}};
+    for (const GpuPtr& gpu : catalog().gpus())
+        namedGpu["examples"].push_back(gpu->id);
+    Json customGpu = schemaOf(gpuTable());
+    customGpu["properties"]["id"] = {{"type", "string"}};
+    schema["properties"]["gpu"]["anyOf"] = {namedGpu, customGpu};
     return schema;
 }
 

@@ -34,7 +34,7 @@ const std::vector<Verb>& verbs() {
          false},
         {"check",
          "[PLAN]",
-         "Say whether the job will start and fit, and how to mend it",
+         "Say whether the job will start and fit, and how to fix it",
          "check plan.yaml --vp 3",
          runCheck,
          {json, cluster}},

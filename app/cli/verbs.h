@@ -8,7 +8,7 @@
 
 namespace meshplan::cli {
 
-enum Status : std::uint8_t { Fine = 0, BadPlan = 1, BadInput = 2, ClusterFailed = 3 };
+enum Status : std::uint8_t { Fine = 0, BadPlan = 1, BadInput = 2, ClusterFailed = 3, InternalError = 4 };
 
 /// What a verb has to say, in both forms; main() prints one.
 struct Output {

@@ -15,15 +15,6 @@ namespace {
 
 constexpr size_t mostNumbers = 40;
 
-/// Changing what is trained costs most, then what it runs on; how it is laid out costs least.
-double costOfKey(const Field& field) {
-    if (field.key == "model" || field.key == "task")
-        return 2 * costOfChangingTraining;
-    if (field.key == "global_batch" || field.key == "seq_len" || field.key == "steps" || field.key == "data")
-        return costOfChangingTraining;
-    return field.role == Role::Setup && field.key != "gpus_per_node" ? 5 : 1;
-}
-
 std::set<long long> numbersFor(const Plan& plan, const Site& site, std::string_view key, long long current) {
     std::set<long long> numbers;
     const auto addDivisors = [&](long long number) {
@@ -34,7 +25,7 @@ std::set<long long> numbersFor(const Plan& plan, const Site& site, std::string_v
             numbers.insert(times * unit);
     };
     const long long round = 1LL * plan.microBatch * plan.dp();
-    if (key == "tp" || key == "pp" || key == "cp" || key == "ep" || key == "etp") {
+    if (planTable().at(key).traits.isParallelSize && key != "vp") {
         addDivisors(plan.gpus());
     } else if (key == "micro_batch") {
         addDivisors(plan.globalBatch());
@@ -56,25 +47,27 @@ std::set<long long> numbersFor(const Plan& plan, const Site& site, std::string_v
     } else if (key == "gpus_per_node") {
         numbers.insert(site.profile.gpusPerNode.value_or(0));
     } else if (key == "vp" || key.ends_with("_layers")) {
-        for (int n = 1; n <= (key == "vp" ? (plan.architecture().layers + 2) / plan.pp : plan.architecture().layers);
-             ++n)
+        const int layers = plan.architecture().layers;
+        const int most = key == "vp" ? (layers + 2) / plan.pp : layers;
+        for (int n = 1; n <= most; ++n)
             numbers.insert(n);
     }
     return numbers;
 }
 
 std::vector<Json> otherModels(const Plan& plan) {
-    const Architecture& a = plan.architecture();
-    std::vector<Architecture> others(5, a);
-    others[0].queryGroups = std::gcd(a.heads, a.queryGroups);
-    if (!a.moeLayers.marks.empty())
-        others[1].moeLayers.marks.resize(a.layers, a.moeLayers.marks.back());
+    const Architecture& architecture = plan.architecture();
+    std::vector<Architecture> others(5, architecture);
+    others[0].queryGroups = std::gcd(architecture.heads, architecture.queryGroups);
+    if (!architecture.moeLayers.marks.empty())
+        others[1].moeLayers.marks.resize(architecture.layers, architecture.moeLayers.marks.back());
     others[2].linearBias = false;
-    others[3].topK = std::min(a.topK, a.experts);
-    others[4].mambaGroups = a.hybrid ? std::gcd(a.mambaHeads, a.mambaGroups) : a.mambaGroups;
+    others[3].topK = std::min(architecture.topK, architecture.experts);
+    others[4].mambaGroups =
+        architecture.hybrid ? std::gcd(architecture.mambaHeads, architecture.mambaGroups) : architecture.mambaGroups;
     std::vector<Json> values;
     for (const Architecture& other : others)
-        if (!architectureTable().changes(other, a).empty())
+        if (!architectureTable().changes(other, architecture).empty())
             values.push_back(catalog().writeModel(*catalog().customModel(other, plan.model->base())));
     return values;
 }
@@ -92,37 +85,98 @@ Strings repairedSeeds(const Strings& seeds) {
     return repaired;
 }
 
-/// Values of a field that is not a number.
-std::vector<Json> otherValues(const Plan& plan, const Site& site, const Field& field) {
-    const Json current = planTable().effective(plan, field.key);
+std::vector<Json> otherGpus(const Site& site) {
     std::vector<Json> values;
+    for (const GpuPtr& gpu : catalog().gpus()) {
+        if (site.profile.gpu.empty() || lowered(site.profile.gpu) == gpu->id)
+            values.emplace_back(gpu->id);
+    }
+    return values;
+}
+
+std::vector<Json> otherData(const Plan& plan) {
+    std::vector<Json> values;
+    for (const Strings& blend : repairedBlends(plan.givenData))
+        values.push_back(blend.size() == 1 ? Json(blend.front()) : Json(blend));
+    return values;
+}
+
+std::vector<Json> withOneItemLess(const Json& list) {
+    std::vector<Json> values(list.size(), list);
+    for (size_t i = 0; i < values.size(); ++i)
+        values[i].erase(i);
+    return values;
+}
+
+/// Values of a field that is not a number. The current one may be among them.
+std::vector<Json> otherValues(const Plan& plan, const Site& site, const Field& field, const Json& current) {
     if (field.key == "model")
         return otherModels(plan);
-    if (field.key == "gpu") {
-        for (const Gpu& gpu : catalog().gpus())
-            if (site.profile.gpu.empty() || lowered(site.profile.gpu) == gpu.id)
-                values.emplace_back(gpu.id);
-    } else if (field.key == "release") {
-        values.emplace_back(plan.knownRelease().tag);
-    } else if (field.key == "seeds") {
-        values.emplace_back(repairedSeeds(plan.seeds));
-    } else if (field.key == "data" || field.key == "validation_data") {
-        for (const Strings& blend : repairedBlends(field.key == "data" ? plan.givenData : plan.validationData))
-            values.push_back(blend.size() == 1 && field.key == "data" ? Json(blend.front()) : Json(blend));
-    } else if (field.kind == Kind::Flag) {
-        values.emplace_back(current != true);
-    } else if (field.kind == Kind::Choice) {
-        values.assign(field.choices.begin(), field.choices.end());
-        if (field.key == "precision" && plan.precision != Precision::Bf16) // stay in FP8 if any recipe of it works
-            values.insert(values.begin(), "fp8-cs");
-    } else if (field.kind == Kind::List && !field.choices.empty() && current.size() > 1) {
-        for (size_t i = 0; i < current.size(); ++i) {
-            values.push_back(current);
-            values.back().erase(i);
+    if (field.key == "gpu")
+        return otherGpus(site);
+    if (field.key == "release")
+        return {Json(plan.knownRelease().tag)};
+    if (field.key == "seeds")
+        return std::vector<Json>(1, repairedSeeds(plan.seeds));
+    if (field.key == "data")
+        return otherData(plan);
+    if (field.key == "validation_data") {
+        const std::vector<Strings> blends = repairedBlends(plan.validationData);
+        return {blends.begin(), blends.end()};
+    }
+    if (field.kind == Kind::Flag)
+        return {Json(current != true)};
+    if (field.kind == Kind::List && !field.choices.empty() && current.size() > 1)
+        return withOneItemLess(current);
+    if (field.kind != Kind::Choice)
+        return {};
+    std::vector<Json> values(field.choices.begin(), field.choices.end());
+    if (field.key == "precision" && plan.precision != Precision::Bf16) // stay in FP8 if any recipe of it works
+        values.insert(values.begin(), "fp8-cs");
+    return values;
+}
+
+/// `distance` ranks the values of one key, and stays well below the cost of changing a second one.
+Change changeOf(const Field& field, const Json& value, double distance) {
+    return {Json::object({{std::string(field.key), value}}), double(field.disturbs) + distance};
+}
+
+std::vector<Change> nearestNumbers(const Plan& plan, const Site& site, const Field& field) {
+    const Json inForce = planTable().effective(plan, field.key);
+    const long long current = inForce.is_null() ? plan.architecture().layers / plan.pp : inForce.get<long long>();
+    std::vector<Change> changes;
+    for (const long long number : numbersFor(plan, site, field.key, current)) {
+        if (number == current || double(number) < std::max(1.0, field.low) || double(number) > field.high)
+            continue;
+        const double doublings = std::abs(std::log2(double(number) / double(std::max(1LL, current))));
+        changes.push_back(changeOf(field, number, 0.1 * doublings));
+    }
+    std::ranges::stable_sort(changes, {}, &Change::cost);
+    changes.resize(std::min(changes.size(), field.key.ends_with("stage_layers") ? 4 * mostNumbers : mostNumbers));
+    return changes;
+}
+
+std::vector<Change> otherChoices(const Plan& plan, const Site& site, const Field& field) {
+    const Json current = planTable().effective(plan, field.key);
+    std::vector<Change> changes;
+    for (const Json& value : otherValues(plan, site, field, current)) {
+        if (value != current)
+            changes.push_back(changeOf(field, value, 0.001 * double(changes.size())));
+    }
+    return changes;
+}
+
+/// It also drops the plan's other ways to split.
+Change balancedSplit(const Plan& plan, const Field& layout) {
+    Change change = changeOf(layout, "auto", 0.15);
+    for (const char* key : splitKeys) {
+        const Field& way = planTable().at(key);
+        if (&way != &layout && way.get(&plan) != planTable().defaultOf(way)) {
+            change.set[key] = nullptr;
+            change.cost += 0.5;
         }
     }
-    std::erase(values, current);
-    return values;
+    return change;
 }
 
 /// Whether going back to the default is a further thing to try.
@@ -139,36 +193,14 @@ bool mayUnset(const Field& field, const Plan& plan) {
 
 std::vector<Change> alternatives(const Plan& plan, const Site& site, std::string_view key) {
     const Field& field = planTable().at(key);
-    const double cost = costOfKey(field);
-    std::vector<Change> changes;
-    const auto offer = [&](const Json& value, double distance) {
-        changes.push_back({Json::object({{std::string(key), value}}), cost + distance});
-    };
-    if (field.kind == Kind::Integer) {
-        const Json inForce = planTable().effective(plan, key);
-        const long long current = inForce.is_null() ? plan.architecture().layers / plan.pp : inForce.get<long long>();
-        for (const long long number : numbersFor(plan, site, key, current))
-            if (number != current && double(number) >= std::max(1.0, field.low) && double(number) <= field.high)
-                offer(number, 0.1 * std::abs(std::log2(double(number) / double(std::max(1LL, current)))));
-        std::ranges::stable_sort(changes, {}, &Change::cost);
-        changes.resize(std::min(changes.size(), key.ends_with("stage_layers") ? 4 * mostNumbers : mostNumbers));
-    } else {
-        for (const Json& value : otherValues(plan, site, field))
-            offer(value, 0.001 * double(changes.size()));
-    }
-    if (key == "pipeline_layout" && !plan.layout.isAuto()) {
-        offer("auto", 0.15);
-        for (const char* other : {"embedding_in_split", "loss_in_split", "first_stage_layers", "last_stage_layers"}) {
-            if (const Field& way = planTable().at(other); way.get(&plan) != planTable().defaultOf(way)) {
-                changes.back().set[other] = nullptr;
-                changes.back().cost += 0.5;
-            }
-        }
-    }
+    std::vector<Change> changes =
+        field.kind == Kind::Integer ? nearestNumbers(plan, site, field) : otherChoices(plan, site, field);
+    if (key == "pipeline_layout" && !plan.layout.isAuto())
+        changes.push_back(balancedSplit(plan, field));
     if (key == "global_batch" && !plan.givenGlobalBatch && double(plan.globalBatch()) <= field.high)
-        offer(plan.globalBatch(), 0);
+        changes.push_back(changeOf(field, plan.globalBatch(), 0));
     if (mayUnset(field, plan) && field.get(&plan) != planTable().defaultOf(field))
-        offer(planTable().defaultOf(field), field.kind == Kind::Flag ? -0.001 : 0.2);
+        changes.push_back(changeOf(field, planTable().defaultOf(field), field.kind == Kind::Flag ? -0.001 : 0.2));
     std::ranges::stable_sort(changes, {}, &Change::cost);
     return changes;
 }

@@ -10,7 +10,7 @@ struct Change {
     double cost = 0;
 };
 
-inline constexpr double costOfChangingTraining = 10;
+inline constexpr double costOfChangingTraining = double(Disturbs::Training);
 
 /// Other values worth trying for `key`, the least disturbing first. None drops the user's data or checkpoints.
 std::vector<Change> alternatives(const Plan& plan, const Site& site, std::string_view key);

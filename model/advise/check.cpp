@@ -22,9 +22,9 @@ void addMemoryIssues(const Plan& plan, const Estimate& estimate, std::vector<Iss
         issues.push_back({memoryRule, Severity::Error, {"recompute_layers", "micro_batch", "tp", "pp"}, needs});
     if (estimate.fit == Fit::Tight)
         issues.push_back({memoryRule, Severity::Warning, {"recompute_layers"}, "A tight fit. " + needs});
-    // Measured peaks of dropless runs rose by up to 16 % as the router learned.
+    constexpr double learnedRoutingGrowth = 1.16; // the one long dropless run that was measured rose by this much
     if (estimate.fit != Fit::No && plan.model->has(Moe) && plan.routing == Routing::Natural && plan.ep > 1 &&
-        stage.totalBytes * 1.16 > estimate.capacityBytes)
+        stage.totalBytes * learnedRoutingGrowth > estimate.capacityBytes)
         issues.push_back({"moe-headroom",
                           Severity::Warning,
                           {},

@@ -3,6 +3,7 @@
 #include "model/advise/alternatives.h"
 #include "model/estimate/estimate.h"
 #include "model/plan/blend.h"
+#include "model/plan/overrides.h"
 #include "model/plan/planfile.h"
 #include "model/rules/rules.h"
 
@@ -30,9 +31,9 @@ Json sideEffects(const Plan& plan, const Json& set) {
     return effects;
 }
 
-class Mender {
+class FixFinder {
 public:
-    Mender(const Plan& plan, const Site& site, const std::vector<Issue>& issues, const Issue& issue)
+    FixFinder(const Plan& plan, const Site& site, const std::vector<Issue>& issues, const Issue& issue)
         : m_plan(plan), m_site(site), m_issues(issues), m_issue(issue), m_errors(countErrors(plan, site)),
           m_errorsAllowed(m_errors - (issue.severity == Severity::Error ? 1 : 0)) {}
 
@@ -106,8 +107,8 @@ private:
         for (const Change& change : alternatives(m_plan, m_site, key)) {
             const Plan next = changed(m_plan, change.set);
             const int errors = countErrors(next, m_site);
-            const bool surelyMended = errors == 0 && m_issue.severity == Severity::Error;
-            if (errors > m_errorsAllowed || (mustFit && overflows(next)) || (!surelyMended && obstacle(next)))
+            const bool isSurelyFixed = errors == 0 && m_issue.severity == Severity::Error;
+            if (errors > m_errorsAllowed || (mustFit && overflows(next)) || (!isSurelyFixed && obstacle(next)))
                 continue;
             found.push_back({change, errors, key});
             if ((errors == 0 && ++clean == 4) || found.size() == 8)
@@ -116,7 +117,7 @@ private:
         return found;
     }
 
-    /// Starts with each of the nearest values of `key`, and mends what that breaks with the cheapest next step.
+    /// Starts with each of the nearest values of `key`, and fixes what that breaks with the cheapest next step.
     [[nodiscard]] std::vector<Attempt> longerWays(std::string_view key, double errorCost) const {
         std::vector<Attempt> found;
         int tried = 0;
@@ -147,8 +148,9 @@ private:
         std::optional<Change> best;
         double bestScore = 0;
         for (const std::string_view key : issue.fields) {
-            for (const Change& change :
-                 settled.contains(key) ? std::vector<Change>() : alternatives(plan, m_site, key)) {
+            if (settled.contains(key))
+                continue;
+            for (const Change& change : alternatives(plan, m_site, key)) {
                 const int errors = countErrors(changed(plan, change.set), m_site);
                 if (const double score = errorCost * errors + change.cost; !best || score < bestScore) {
                     best = change;
@@ -187,6 +189,27 @@ std::string labelFor(const Plan& plan, const Json& set) {
     return label;
 }
 
+/// Moves every override that can go into its key. Those of this key that cannot are offered for removal.
+std::vector<Fix> overrideFixes(const Plan& plan, std::string_view key) {
+    const Plan moved = withOverridesAsKeys(plan);
+    Plan without = plan;
+    Strings stuck;
+    for (const auto& [attribute, value] : moved.overrides) {
+        if (const char* governing = keyGoverning(plan, attribute); governing != nullptr && governing == key)
+            stuck.push_back(attribute);
+    }
+    if (!stuck.empty()) {
+        std::erase_if(without.overrides, [&](const auto& entry) { return std::ranges::count(stuck, entry.first) > 0; });
+        return {{"Remove the override of " + plainText(stuck), planTable().changes(without, plan)}};
+    }
+    const Json set = planTable().changes(moved, plan);
+    Json keys = set;
+    keys.erase("overrides");
+    if (keys.empty())
+        return {{"Remove the overrides that repeat the plan", set}};
+    return {{labelFor(plan, keys) + ", with no override for it", set}};
+}
+
 } // namespace
 
 bool sameProblem(const Issue& a, const Issue& b) {
@@ -194,8 +217,10 @@ bool sameProblem(const Issue& a, const Issue& b) {
 }
 
 std::vector<Fix> fixesFor(const Plan& plan, const Site& site, const std::vector<Issue>& issues, const Issue& issue) {
+    if (issue.rule == overrideRule)
+        return overrideFixes(plan, issue.fields.front());
     std::vector<Fix> fixes;
-    for (const Attempt& attempt : Mender(plan, site, issues, issue).attempts()) {
+    for (const Attempt& attempt : FixFinder(plan, site, issues, issue).attempts()) {
         Json set = attempt.change.set;
         const std::string label = labelFor(plan, set);
         if (const Json batch = sideEffects(plan, set).value("global_batch", Json());

@@ -7,10 +7,11 @@ namespace {
 
 Pins sizesOf(const Plan& plan) {
     Pins pins;
-    for (const char* key : {"tp", "pp", "cp", "ep", "fsdp"})
-        pins.fix(key, planTable().get(plan, key));
-    if (plan.architecture().experts > 0)
-        pins.fix("etp", plan.etp());
+    for (const Field& field : planTable().fields()) {
+        if (field.traits.isParallelSize && field.key != "vp" && appliesTo(field, plan))
+            pins.fix(std::string(field.key), planTable().effective(plan, field.key));
+    }
+    pins.fix("fsdp", plan.fsdp);
     return pins;
 }
 

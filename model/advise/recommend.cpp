@@ -12,16 +12,18 @@
 namespace meshplan {
 namespace {
 
+Json withoutPipeline() {
+    Json changes = withoutSplit();
+    changes.update({{"vp", 1}, {"wgrad_deferral_limit", 0}});
+    return changes;
+}
+
 Plan layered(const Plan& base, const Json& values) {
     Plan plan = changed(base, values);
     Json following = plan.isBenchmark() ? Json::object() : withoutShortcuts(base);
     // What the preset derived from its own pipeline does not outlive it.
     if (plan.pp == 1 && base.pp > 1)
-        following.update({{"vp", 1},
-                          {"pipeline_layout", nullptr},
-                          {"embedding_in_split", false},
-                          {"loss_in_split", false},
-                          {"wgrad_deferral_limit", 0}});
+        following.update(withoutPipeline());
     else if (base.layout.isExplicit() &&
              (plan.pp * plan.vp != base.pp * base.vp || plan.architecture().layers != base.architecture().layers))
         following["pipeline_layout"] = "auto";

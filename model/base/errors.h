@@ -6,12 +6,26 @@
 
 namespace meshplan {
 
-/// Input that cannot be read, or a file that cannot be written. The message names the cause.
-class InputError : public std::runtime_error {
+/// What can go wrong in ordinary use. The message is for the user and names the cause. Any other exception is a bug.
+class Failure : public std::runtime_error {
+public:
+    using std::runtime_error::runtime_error;
+};
+
+/// Input that cannot be read or used.
+class InputError : public Failure {
 public:
     template <typename... Args>
     explicit InputError(fmt::format_string<Args...> format, Args&&... args)
-        : std::runtime_error(fmt::format(format, std::forward<Args>(args)...)) {}
+        : Failure(fmt::format(format, std::forward<Args>(args)...)) {}
+};
+
+/// A file that cannot be written, or a run history that cannot be used.
+class StorageError : public Failure {
+public:
+    template <typename... Args>
+    explicit StorageError(fmt::format_string<Args...> format, Args&&... args)
+        : Failure(fmt::format(format, std::forward<Args>(args)...)) {}
 };
 
 /// Runs `work`, and puts `place` in front of the message of any InputError that it throws.

@@ -48,8 +48,8 @@ Json coerceNumber(const Field& field, const Json& raw) {
         number = raw.get<double>();
     } else if (raw.is_string()) {
         std::string text = replaced(std::string(trimmed(plainText(raw))), "_", "");
-        if (const bool countsTokens = field.high >= 1e12; whole || countsTokens)
-            text = plainCount(text, countsTokens);
+        if (whole || field.takesMagnitudes)
+            text = plainCount(text, field.takesMagnitudes);
         number = toNumber<double>(text.starts_with('+') ? text.substr(1) : text);
     }
     if (!number || !std::isfinite(*number) || (whole && *number != std::floor(*number)))
@@ -134,6 +134,21 @@ Field&& Field::as(Role what) && {
     return std::move(*this);
 }
 
+Field&& Field::as(Searched how) && {
+    searched = how;
+    return std::move(*this);
+}
+
+Field&& Field::as(Disturbs what) && {
+    disturbs = what;
+    return std::move(*this);
+}
+
+Field&& Field::onlyWithExperts() && {
+    needsExperts = true;
+    return std::move(*this);
+}
+
 Field&& Field::respelledBy(Json (*function)(const Json&)) && {
     respell = function;
     return std::move(*this);
@@ -142,6 +157,11 @@ Field&& Field::respelledBy(Json (*function)(const Json&)) && {
 Field&& Field::range(double from, double to) && {
     low = from;
     high = to;
+    return std::move(*this);
+}
+
+Field&& Field::withMagnitudes() && {
+    takesMagnitudes = true;
     return std::move(*this);
 }
 

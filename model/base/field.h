@@ -36,6 +36,17 @@ struct Traits {
     bool isLogin = false; ///< says how to reach a cluster, and nothing about its jobs
 };
 
+/// Whether a search for layouts changes a key.
+enum class Searched : std::uint8_t {
+    No,
+    Number, ///< and so it can be pinned to a range
+    Yes,
+    Reset, ///< back to its default, since it only suits the layout that it came with
+};
+
+/// How much a fix that changes a key disturbs a plan. Each value is its cost.
+enum class Disturbs : std::uint8_t { Layout = 1, Setup = 5, Training = 10, Model = 20 };
+
 /// One key of a file. The declaration drives reading, writing, flags, form rows, the schema and the reference page.
 struct Field {
     std::string_view key;
@@ -45,9 +56,13 @@ struct Field {
     Traits traits;
     Kind kind = Kind::Text;
     Role role = Role::Layout;
+    Searched searched = Searched::No;
+    Disturbs disturbs = Disturbs::Layout;
+    bool needsExperts = false; ///< whatever its group
     double low = 0;
     double high = std::numeric_limits<int>::max();
     std::vector<std::string_view> choices; ///< all values of a Choice; suggestions for other kinds
+    bool takesMagnitudes = false;          ///< 300B and 1T
     std::string_view separators;           ///< what divides a List that is given as one text
     std::string_view pattern;              ///< what a Text, or each item of a List, must match
     std::string_view patternMeaning;
@@ -59,8 +74,12 @@ struct Field {
     Json (*respell)(const Json&) = nullptr;     ///< turns other ways to write a Text or List into its own
 
     Field&& as(Role what) &&;
+    Field&& as(Searched how) &&;
+    Field&& as(Disturbs what) &&;
+    Field&& onlyWithExperts() &&;
     Field&& respelledBy(Json (*function)(const Json&)) &&;
     Field&& range(double from, double to) &&;
+    Field&& withMagnitudes() &&;
     Field&& oneOf(std::vector<std::string_view> names) &&;
     Field&& separatedBy(std::string_view characters) &&;
     Field&& matching(std::string_view expression, std::string_view meaning) &&;

@@ -39,7 +39,7 @@ void writeAtomically(const Path& path, std::string_view bytes, bool executable) 
                          (!executable || file.setPermissions(file.permissions() | QFile::ExeOwner)) && file.flush() &&
                          file.commit();
     if (!written)
-        throw InputError("cannot write {}: {}", path.string(), file.errorString().toStdString());
+        throw StorageError("cannot write {}: {}", path.string(), file.errorString().toStdString());
 }
 
 std::string fingerprint(std::string_view bytes) {
@@ -58,7 +58,7 @@ void makeFolder(const Path& folder) {
     std::error_code error;
     std::filesystem::create_directories(folder, error);
     if (error)
-        throw InputError("cannot create the folder {}: {}", folder.string(), error.message());
+        throw StorageError("cannot create the folder {}: {}", folder.string(), error.message());
 }
 
 std::vector<Path> filesIn(const Path& folder) {

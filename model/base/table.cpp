@@ -37,7 +37,7 @@ void FieldList::assign(void* owner, const Field& field, const Json& raw) const {
     });
 }
 
-void FieldList::assignAll(void* owner, const Document& document, const std::string& path) const {
+void FieldList::assignAll(void* owner, const YamlDocument& document, const std::string& path) const {
     for (const auto& entry : document.value.items()) {
         const auto source = document.sources.find(path + entry.key());
         if (source == document.sources.end()) {
@@ -67,7 +67,7 @@ Json FieldList::differences(const void* owner, const void* other) const {
     return changed;
 }
 
-void requireKnownVersion(const Document& document) {
+void requireKnownVersion(const YamlDocument& document) {
     const auto version = toNumber<double>(plainText(document.value.value("version", Json())));
     if (version && *version > 1)
         throw InputError("version {} is newer than this meshplan, which reads version 1; upgrade meshplan", *version);

@@ -24,7 +24,7 @@ protected:
     FieldList(std::vector<Group> groups, const void* defaults);
 
     void assign(void* owner, const Field& field, const Json& raw) const;
-    void assignAll(void* owner, const Document& document, const std::string& path) const;
+    void assignAll(void* owner, const YamlDocument& document, const std::string& path) const;
     [[nodiscard]] Json differences(const void* owner, const void* other) const;
 
 private:
@@ -48,7 +48,7 @@ public:
     /// Null or empty text restores the default. Throws an InputError that names the key.
     void set(Owner& owner, std::string_view key, const Json& raw) const { assign(&owner, at(key), raw); }
     /// Sets each key of the document's map. Errors give the line; `path` is where that map stood in its file.
-    void read(Owner& owner, const Document& document, const std::string& path = "") const {
+    void read(Owner& owner, const YamlDocument& document, const std::string& path = "") const {
         assignAll(&owner, document, path);
     }
 
@@ -62,6 +62,6 @@ private:
 };
 
 /// Refuses a file from a later release before any of its new keys can be mistaken for a typo.
-void requireKnownVersion(const Document& document);
+void requireKnownVersion(const YamlDocument& document);
 
 } // namespace meshplan

@@ -87,7 +87,7 @@ std::string withWholeCharacters(const std::string& text) {
 
 class Converter {
 public:
-    Converter(Document& document, std::string_view text) : m_document(document), m_text(text) {}
+    Converter(YamlDocument& document, std::string_view text) : m_document(document), m_text(text) {}
 
     Json convert(const YAML::Node& node, const std::string& path, int depth) {
         if (depth > maxDepth)
@@ -132,7 +132,7 @@ private:
         return map;
     }
 
-    Document& m_document;
+    YamlDocument& m_document;
     std::string_view m_text;
     size_t m_values = 0;
     size_t m_bytes = 0;
@@ -215,12 +215,12 @@ std::string causeOf(const YAML::Exception& error, const std::string& line) {
 
 } // namespace
 
-Document parseYaml(const std::string& text) {
+YamlDocument parseYaml(const std::string& text) {
     // yaml-cpp builds the whole tree before anything can be counted, at nearly a kilobyte a value.
     if (size_t(std::ranges::count_if(text, [](char c) { return contains(",[{\n-:", {&c, 1}); })) > maxPunctuation)
         throw InputError("holds more than the limit of {} values", maxValues);
     try {
-        Document document;
+        YamlDocument document;
         const std::vector<YAML::Node> nodes = loadDocuments(withWholeCharacters(text));
         if (std::ranges::count_if(nodes, [](const YAML::Node& node) { return !node.IsNull(); }) > 1)
             throw InputError("holds several documents separated by ---; keep one");
@@ -238,10 +238,10 @@ Document parseYaml(const std::string& text) {
     }
 }
 
-Document readYamlMap(const Path& path) {
+YamlDocument readYamlMap(const Path& path) {
     const std::string text = readText(path);
     return within(path.string(), [&] {
-        Document document = parseYaml(text);
+        YamlDocument document = parseYaml(text);
         if (!document.value.is_object())
             throw InputError("{}; expected lines of the form 'key: value'",
                              document.value.is_null() ? "is empty" : "is not a map");

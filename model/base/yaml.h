@@ -8,7 +8,7 @@
 namespace meshplan {
 
 /// A parsed YAML or JSON text that remembers how it was written.
-struct Document {
+struct YamlDocument {
     struct Source {
         int line = 0;
         std::string scalar;   ///< as typed, so that `release: 25.10` keeps its zero
@@ -23,9 +23,9 @@ struct Document {
 };
 
 /// Throws an InputError, with the line, for bad syntax, a repeated key, or nesting and aliases past the limits.
-Document parseYaml(const std::string& text);
+YamlDocument parseYaml(const std::string& text);
 /// The same for a file, which must hold a map.
-Document readYamlMap(const Path& path);
+YamlDocument readYamlMap(const Path& path);
 
 std::string toYamlText(const Json& value);
 /// Replaces a file atomically with the map in `text`, and keeps the comments that people wrote in it. A .json file

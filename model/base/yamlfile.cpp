@@ -19,30 +19,49 @@ std::string keyOf(const std::string& line) {
     return matches(line, R"(\A\w+\s*:)") ? std::string(trimmed(line.substr(0, line.find(':')))) : "";
 }
 
-std::string withCommentsOf(const std::string& old, const std::string& text) {
-    static const QRegularExpression comment(R"(\A(?:"(?:\\.|[^"\\])*+"|'[^']*+'|(?<=\S)#|[^#])*+(#.*))");
-    std::map<std::string, Comments> comments;
-    std::string heading;
-    std::string pending;
-    std::string current;
-    for (const std::string& line : split(old, '\n')) {
-        const std::string remark = comment.match(QString::fromStdString(line)).captured(1).trimmed().toStdString();
-        if (const std::string key = keyOf(line); !key.empty()) {
-            (current.empty() ? heading : comments[key].above) = std::exchange(pending, "");
-            comments[current = key].beside = remark;
-        } else if (!remark.empty()) {
-            (line.starts_with('#') || current.empty() ? pending : comments[current].above) += remark + "\n";
+/// The comments of a file, by the key that they belong to.
+struct FileComments {
+    explicit FileComments(const std::string& text) {
+        static const QRegularExpression comment(R"(\A(?:"(?:\\.|[^"\\])*+"|'[^']*+'|(?<=\S)#|[^#])*+(#.*))");
+        std::string currentKey;
+        for (const std::string& line : split(text, '\n')) {
+            const std::string remark = comment.match(QString::fromStdString(line)).captured(1).trimmed().toStdString();
+            const std::string key = keyOf(line);
+            if (!key.empty()) {
+                if (currentKey.empty())
+                    heading = trailing;
+                else
+                    byKey[key].above = trailing;
+                trailing.clear();
+                byKey[key].beside = remark;
+                currentKey = key;
+                continue;
+            }
+            if (remark.empty())
+                continue;
+            if (line.starts_with('#') || currentKey.empty())
+                trailing += remark + "\n";
+            else // from within the key's value
+                byKey[currentKey].above += remark + "\n";
         }
     }
-    std::string result = heading;
+
+    std::string heading;
+    std::map<std::string, Comments> byKey;
+    std::string trailing; ///< after the last key so far
+};
+
+std::string withCommentsOf(const std::string& old, const std::string& text) {
+    FileComments comments(old);
+    std::string result = comments.heading;
     for (const std::string& line : split(std::string(trimmed(text)), '\n')) {
-        const auto own = comments.extract(keyOf(line));
+        const auto own = comments.byKey.extract(keyOf(line));
         const Comments kept = own ? own.mapped() : Comments();
         result += kept.above + line + (kept.beside.empty() ? "" : "  " + kept.beside) + "\n";
     }
-    for (const auto& [key, orphan] : comments) // of keys that are gone
+    for (const auto& [key, orphan] : comments.byKey) // of keys that are gone
         result += orphan.above + (orphan.beside.empty() ? "" : orphan.beside + "\n");
-    return result + pending;
+    return result + comments.trailing;
 }
 
 } // namespace

@@ -127,7 +127,10 @@ std::vector<Field> attentionFields() {
             .oneOf({"rope", "learned_absolute", "none", "yarn"}),
         field("rotary_percent", &A::rotaryPercent, "Rotary share", "The share of each head that is rotated.")
             .range(0, 1),
-        field("rotary_base", &A::rotaryBase, "Rotary base", "The base of the rotary frequencies.").range(1, 1e12),
+        field("rotary_base", &A::rotaryBase, "Rotary base",
+              "The theta of the rotary frequencies. Longer contexts take a larger one.")
+            .range(1, 1e12)
+            .withMagnitudes(),
         field("rope_scaling_factor", &A::ropeScaling, "Rotary scaling",
               "Llama 3.1 or YaRN context extension; 0 is none.")
             .range(0, 4096),
@@ -294,33 +297,36 @@ const Table<Architecture>& architectureTable() {
 }
 
 Architecture completed(Architecture architecture) {
-    A& a = architecture;
-    fillAbsent(a.layers, std::min(int(a.pattern.size()), maxLayers));
-    require(a.layers > 0, "num_layers");
-    require(a.hidden > 0, "hidden_size");
-    require(a.heads > 0, "num_attention_heads");
-    require(a.vocab > 0, "vocab_size");
-    fillAbsent(a.ffn, 4 * a.hidden);
-    fillAbsent(a.queryGroups, a.heads);
-    fillAbsent(a.headDim, std::clamp(a.hidden / a.heads, 1, 4096));
-    if (a.experts > 0) {
-        fillAbsent(a.topK, 2);
-        fillAbsent(a.expertFfn, a.ffn);
+
+    fillAbsent(architecture.layers, std::min(int(architecture.pattern.size()), maxLayers));
+    require(architecture.layers > 0, "num_layers");
+    require(architecture.hidden > 0, "hidden_size");
+    require(architecture.heads > 0, "num_attention_heads");
+    require(architecture.vocab > 0, "vocab_size");
+    fillAbsent(architecture.ffn, 4 * architecture.hidden);
+    fillAbsent(architecture.queryGroups, architecture.heads);
+    fillAbsent(architecture.headDim, std::clamp(architecture.hidden / architecture.heads, 1, 4096));
+    if (architecture.experts > 0) {
+        fillAbsent(architecture.topK, 2);
+        fillAbsent(architecture.expertFfn, architecture.ffn);
     }
-    if (a.mla)
-        require(a.kvRank > 0 && a.qkDim > 0 && a.vDim > 0,
+    if (architecture.mla)
+        require(architecture.kvRank > 0 && architecture.qkDim > 0 && architecture.vDim > 0,
                 "kv_lora_rank, qk_head_dim and v_head_dim for latent attention");
-    a.hybrid = !a.pattern.empty();
-    if (a.hybrid) {
-        if (std::ssize(a.pattern) != a.layers)
-            throw InputError("hybrid_override_pattern has {} letters, but num_layers is {}", a.pattern.size(),
-                             a.layers);
-        require(a.experts > 0 || !contains(a.pattern, "E"), "num_moe_experts for the E layers of its pattern");
-        fillAbsent(a.mambaHeads, std::max(1, 2 * a.hidden / a.mambaHeadDim));
+    architecture.hybrid = !architecture.pattern.empty();
+    if (architecture.hybrid) {
+        if (std::ssize(architecture.pattern) != architecture.layers)
+            throw InputError("hybrid_override_pattern has {} letters, but num_layers is {}",
+                             architecture.pattern.size(), architecture.layers);
+        require(architecture.experts > 0 || !contains(architecture.pattern, "E"),
+                "num_moe_experts for the E layers of its pattern");
+        fillAbsent(architecture.mambaHeads, std::max(1, 2 * architecture.hidden / architecture.mambaHeadDim));
     }
-    require(a.experts > 0 || !contains(a.mtpPattern, "E"), "num_moe_experts for the E layers of its pattern");
-    if (a.visionLayers > 0)
-        require(a.visionHidden > 0 && a.visionFfn > 0 && a.visionHeads > 0, "the vision tower's widths and heads");
+    require(architecture.experts > 0 || !contains(architecture.mtpPattern, "E"),
+            "num_moe_experts for the E layers of its pattern");
+    if (architecture.visionLayers > 0)
+        require(architecture.visionHidden > 0 && architecture.visionFfn > 0 && architecture.visionHeads > 0,
+                "the vision tower's widths and heads");
     return architecture;
 }
 

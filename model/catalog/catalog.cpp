@@ -27,7 +27,7 @@ bool isCalled(const Model& model, std::string_view name) {
     return bareName(name) == bareName(model.id()) || bareName(name) == bareName(model.name());
 }
 
-/// Takes a key that is no part of the architecture out of a `model` map.
+/// Takes a key that is no field of its table out of a `model` or `gpu` map.
 Json takeKey(Json& map, const char* key) {
     Json value = map.value(key, Json());
     map.erase(key);
@@ -45,8 +45,11 @@ Catalog::Catalog(const Path& userFolder) {
             std::make_shared<Model>(Model::Identity{id, entry.at("name"), id}, architecture, Kinship::Itself));
     }
     const Json gpus = fromJsonText(resource("catalog/gpus.json"));
-    for (const auto& [id, entry] : gpus.at("gpus").items())
-        gpuTable().read(m_gpus.emplace_back(Gpu{.id = id, .like = id}), {entry});
+    for (const auto& [id, entry] : gpus.at("gpus").items()) {
+        Gpu gpu{.id = id, .like = id, .isBuiltIn = true};
+        gpuTable().read(gpu, {entry});
+        m_gpus.push_back(std::make_shared<Gpu>(gpu));
+    }
 
     for (const auto& [folder, add] : {std::pair{"models", &Catalog::addUserModel}, {"gpus", &Catalog::addUserGpu}}) {
         for (const Path& file : filesIn(userFolder / folder)) {
@@ -60,7 +63,7 @@ Catalog::Catalog(const Path& userFolder) {
 }
 
 void Catalog::addUserModel(const Path& file) {
-    Document document = readYamlMap(file);
+    YamlDocument document = readYamlMap(file);
     within(file.string(), [&] {
         const std::string id = lowered(file.stem().string());
         if (std::ranges::any_of(m_models, [&](const ModelPtr& model) { return model->id() == id; }))
@@ -73,27 +76,54 @@ void Catalog::addUserModel(const Path& file) {
 }
 
 void Catalog::addUserGpu(const Path& file) {
-    const Document document = readYamlMap(file);
+    const YamlDocument document = readYamlMap(file);
     within(file.string(), [&] {
         const std::string id = lowered(file.stem().string());
         if (std::ranges::find(m_gpus, id, &Gpu::id) != m_gpus.end())
             throw InputError("there is already a GPU '{}'; rename the file", id);
-        if (!document.value.contains("like"))
-            throw InputError("needs 'like', the built-in GPU that it is closest to");
-        const Gpu& like = gpu(plainText(document.value["like"]));
-        Gpu added = like;
-        added.id = added.name = id;
-        Document stated{Json::object(), document.sources};
-        for (const auto& [key, value] : document.value.items())
-            if (!plainText(value).empty())
-                stated.value[key] = value;
-        gpuTable().read(added, stated);
-        added.like = like.like;
-        // Unless it is like a rack's GPU, NVLink ends at the node, however many GPUs that holds.
-        if (!like.isRackScale() && !stated.value.contains("nvlink_domain"))
-            added.nvlinkDomain = added.gpusPerNode;
-        m_gpus.push_back(added);
+        m_gpus.push_back(customGpu(document, id));
     });
+}
+
+GpuPtr Catalog::customGpu(const YamlDocument& document, const std::string& id) const {
+    if (!document.value.contains("like"))
+        throw InputError("needs 'like', the built-in GPU that it is closest to");
+    const GpuPtr like = gpu(plainText(document.value["like"]));
+    Gpu custom = *like;
+    custom.id = custom.name = id;
+    custom.isBuiltIn = false;
+    YamlDocument stated{Json::object(), document.sources};
+    for (const auto& [key, value] : document.value.items()) {
+        if (!plainText(value).empty())
+            stated.value[key] = value;
+    }
+    gpuTable().read(custom, stated);
+    custom.like = like->like;
+    // Unless it is like a rack's GPU, NVLink ends at the node, however many GPUs that holds.
+    if (!like->isRackScale() && !stated.value.contains("nvlink_domain"))
+        custom.nvlinkDomain = custom.gpusPerNode;
+    return std::make_shared<Gpu>(custom);
+}
+
+GpuPtr Catalog::readGpu(const Json& value) const {
+    if (value.is_string() && trimmed(plainText(value)).starts_with('{'))
+        return readGpu(parseYaml(plainText(value)).value);
+    if (!value.is_object())
+        return gpu(plainText(value));
+    Json keys = value;
+    const std::string id = lowered(trimmed(plainText(takeKey(keys, "id"))));
+    if (std::ranges::any_of(m_gpus, [&](const GpuPtr& known) { return known->isBuiltIn && known->id == id; }))
+        throw InputError("'{0}' is a built-in GPU; give yours another id, and like: {0}", id);
+    return customGpu({keys}, id.empty() ? "custom" : id);
+}
+
+Json Catalog::writeGpu(const Gpu& gpu) const {
+    if (gpu.isBuiltIn)
+        return gpu.id;
+    Json value = {{"id", gpu.id}, {"like", gpu.like}, {"name", gpu.name}};
+    value.update(gpuTable().changes(gpu, *this->gpu(gpu.like)));
+    value["nvlink_domain"] = gpu.nvlinkDomain; // it would follow the node
+    return value;
 }
 
 std::string Catalog::unknown(std::string_view name, const std::vector<std::string_view>& ids) const {
@@ -144,17 +174,17 @@ ModelPtr Catalog::model(std::string_view name) const {
     throw InputError("{}", unknown(name, ids));
 }
 
-const Gpu& Catalog::gpu(std::string_view name) const {
+GpuPtr Catalog::gpu(std::string_view name) const {
     std::vector<std::string_view> ids;
-    for (const Gpu& gpu : m_gpus) {
-        if (gpu.id == name || bareName(gpu.id) == bareName(trimmed(name)) || bareName(gpu.name) == bareName(name))
+    for (const GpuPtr& gpu : m_gpus) {
+        if (gpu->id == name || bareName(gpu->id) == bareName(trimmed(name)) || bareName(gpu->name) == bareName(name))
             return gpu;
-        ids.push_back(gpu.id);
+        ids.push_back(gpu->id);
     }
     throw InputError("{}", unknown(name, ids));
 }
 
-ModelPtr Catalog::readModel(Document document, const std::string& path, const Path& folder) const {
+ModelPtr Catalog::readModel(YamlDocument document, const std::string& path, const Path& folder) const {
     Json& value = document.value;
     if (value.is_string() && trimmed(plainText(value)).starts_with('{'))
         return readModel(parseYaml(plainText(value)), "", folder);

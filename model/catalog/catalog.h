@@ -3,8 +3,6 @@
 #include "model/catalog/gpu.h"
 #include "model/catalog/model.h"
 
-#include <deque>
-
 namespace meshplan {
 
 /// The built-in models and GPUs, and those in the user's models/ and gpus/ folders.
@@ -13,7 +11,7 @@ public:
     explicit Catalog(const Path& userFolder);
 
     [[nodiscard]] const std::vector<ModelPtr>& models() const { return m_models; }
-    [[nodiscard]] const std::deque<Gpu>& gpus() const { return m_gpus; }
+    [[nodiscard]] const std::vector<GpuPtr>& gpus() const { return m_gpus; }
     /// Why any of the user's files were left out.
     [[nodiscard]] const Strings& problems() const { return m_problems; }
 
@@ -22,13 +20,18 @@ public:
     [[nodiscard]] ModelPtr findModel(std::string_view name) const;
     /// The same, throwing an InputError with a suggestion.
     [[nodiscard]] ModelPtr model(std::string_view name) const;
-    [[nodiscard]] const Gpu& gpu(std::string_view name) const;
+    [[nodiscard]] GpuPtr gpu(std::string_view name) const;
 
     /// The model that a plan's `model` value means: a name, or a map that may start from `base` or `hf_config`.
     /// `path` is where the value stands in `document`, and `folder` what a relative hf_config is relative to.
-    [[nodiscard]] ModelPtr readModel(Document document, const std::string& path = "", const Path& folder = {}) const;
+    [[nodiscard]] ModelPtr readModel(YamlDocument document, const std::string& path = "",
+                                     const Path& folder = {}) const;
     /// The value that readModel() turns back into `model` on any machine.
     [[nodiscard]] Json writeModel(const Model& model) const;
+
+    /// The same two for a plan's `gpu` value: a name, or a map with `like` and what differs.
+    [[nodiscard]] GpuPtr readGpu(const Json& value) const;
+    [[nodiscard]] Json writeGpu(const Gpu& gpu) const;
 
     /// A model with this architecture, on the recipes of the built-in `base` or else of its family.
     [[nodiscard]] ModelPtr customModel(const Architecture& architecture, const std::string& base = "",
@@ -38,12 +41,13 @@ private:
     [[nodiscard]] ModelPtr knownModel(std::string_view name) const;
     [[nodiscard]] ModelPtr edition(const ModelPtr& model, std::string_view name) const;
     [[nodiscard]] Strings reshapedKeys(const Architecture& architecture) const;
+    [[nodiscard]] GpuPtr customGpu(const YamlDocument& document, const std::string& id) const;
     void addUserModel(const Path& file);
     void addUserGpu(const Path& file);
     [[nodiscard]] std::string unknown(std::string_view name, const std::vector<std::string_view>& ids) const;
 
     std::vector<ModelPtr> m_models;
-    std::deque<Gpu> m_gpus;
+    std::vector<GpuPtr> m_gpus;
     Strings m_problems;
 };
 

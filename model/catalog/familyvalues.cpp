@@ -12,49 +12,50 @@ void unlessStated(std::optional<Value>& setting, std::type_identity_t<Value> val
 }
 
 /// Kimi K2 has DeepSeek-V3's model class, so only its sizes tell it apart.
-bool isKimiK2(const Architecture& a) {
-    return a.mla && a.experts == 384 && a.vocab == 163840;
+bool isKimiK2(const Architecture& architecture) {
+    return architecture.mla && architecture.experts == 384 && architecture.vocab == 163840;
 }
 
 /// DeepSeek-V3 and Nemotron balance with a bias for each expert, and keep only a slight loss beside it.
-bool balancesWithBias(const Architecture& a) {
-    return (a.mla || a.hybrid) && a.routerScore == RouterScore::Sigmoid;
+bool balancesWithBias(const Architecture& architecture) {
+    return (architecture.mla || architecture.hybrid) && architecture.routerScore == RouterScore::Sigmoid;
 }
 
-double usualAuxLossCoefficient(const Architecture& a) {
-    if (a.expertBias.value_or(false))
-        return isKimiK2(a) ? 1e-3 : 1e-4;
-    if (a.family == "qwen2_moe" || a.family == "qwen3_moe" || a.family == "llama4" || a.family == "gpt_oss")
+double usualAuxLossCoefficient(const Architecture& architecture) {
+    if (architecture.expertBias.value_or(false))
+        return isKimiK2(architecture) ? 1e-3 : 1e-4;
+    if (architecture.family == "qwen2_moe" || architecture.family == "qwen3_moe" || architecture.family == "llama4" ||
+        architecture.family == "gpt_oss")
         return 1e-3;
     return 1e-2; // Mixtral's recipe, and what Megatron recommends to start with
 }
 
-void fillRouter(Architecture& a) {
-    const bool likeDeepSeek = a.mla || a.hybrid;
-    unlessStated(a.expertBias, balancesWithBias(a));
-    unlessStated(a.balancing, likeDeepSeek ? Balancing::SequenceAuxLoss : Balancing::AuxLoss);
-    unlessStated(a.auxLossCoefficient, usualAuxLossCoefficient(a));
+void fillRouter(Architecture& architecture) {
+    const bool likeDeepSeek = architecture.mla || architecture.hybrid;
+    unlessStated(architecture.expertBias, balancesWithBias(architecture));
+    unlessStated(architecture.balancing, likeDeepSeek ? Balancing::SequenceAuxLoss : Balancing::AuxLoss);
+    unlessStated(architecture.auxLossCoefficient, usualAuxLossCoefficient(architecture));
     // A softmax over one score would have no gradient.
-    const bool oneScore = a.topK == 1 && a.routerScore == RouterScore::Softmax;
-    unlessStated(a.preSoftmax, oneScore || a.mla || a.family == "qwen2_moe");
-    unlessStated(a.sharedGate, a.hasSharedGate());
+    const bool oneScore = architecture.topK == 1 && architecture.routerScore == RouterScore::Softmax;
+    unlessStated(architecture.preSoftmax, oneScore || architecture.mla || architecture.family == "qwen2_moe");
+    unlessStated(architecture.sharedGate, architecture.hasSharedGate());
     if (likeDeepSeek)
-        unlessStated(a.routerPrecision, RouterPrecision::Fp32);
+        unlessStated(architecture.routerPrecision, RouterPrecision::Fp32);
 }
 
-void fillYarn(Architecture& a) {
-    unlessStated(a.originalContext, 4096);
-    unlessStated(a.betaFast, isKimiK2(a) ? 1 : 32);
-    unlessStated(a.betaSlow, 1);
-    unlessStated(a.mscale, 1);
-    unlessStated(a.mscaleAllDim, a.mla ? 1 : 0);
-    unlessStated(a.yarnRounds, a.mla);
+void fillYarn(Architecture& architecture) {
+    unlessStated(architecture.originalContext, 4096);
+    unlessStated(architecture.betaFast, isKimiK2(architecture) ? 1 : 32);
+    unlessStated(architecture.betaSlow, 1);
+    unlessStated(architecture.mscale, 1);
+    unlessStated(architecture.mscaleAllDim, architecture.mla ? 1 : 0);
+    unlessStated(architecture.yarnRounds, architecture.mla);
 }
 
-void fillLlama3Scaling(Architecture& a) {
-    unlessStated(a.originalContext, 8192);
-    unlessStated(a.lowFrequencyFactor, 1);
-    unlessStated(a.highFrequencyFactor, a.family == "llama4" ? 1 : 4);
+void fillLlama3Scaling(Architecture& architecture) {
+    unlessStated(architecture.originalContext, 8192);
+    unlessStated(architecture.lowFrequencyFactor, 1);
+    unlessStated(architecture.highFrequencyFactor, architecture.family == "llama4" ? 1 : 4);
 }
 
 } // namespace

@@ -2,6 +2,8 @@
 
 #include "model/base/table.h"
 
+#include <memory>
+
 namespace meshplan {
 
 /// A GPU and the system that it usually comes in. The numbers are from data sheets.
@@ -21,11 +23,14 @@ struct Gpu {
     int gpusPerNode = 8;
     int nvlinkDomain = 8;
     bool graceCpu = false;
+    bool isBuiltIn = false;
 
     [[nodiscard]] bool isBlackwell() const { return capability >= 10; } ///< or later
     /// Whether NVLink reaches beyond one node, as in an NVL72 rack.
     [[nodiscard]] bool isRackScale() const { return nvlinkDomain > gpusPerNode; }
 };
+
+using GpuPtr = std::shared_ptr<const Gpu>;
 
 const Table<Gpu>& gpuTable();
 

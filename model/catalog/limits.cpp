@@ -22,17 +22,17 @@ bool isInterleaved(const std::vector<int>& marks) {
 }
 
 /// Whether the converters can place the experts: in every layer, after DeepSeek's first few, or in turns in Llama 4.
-bool hasPlainMoeLayers(const Architecture& a) {
-    const std::vector<int>& marks = a.moeLayers.marks;
+bool hasPlainMoeLayers(const Architecture& architecture) {
+    const std::vector<int>& marks = architecture.moeLayers.marks;
     if (marks.empty())
-        return a.moeLayers.every == 1;
-    if (a.family == "llama4")
+        return architecture.moeLayers.every == 1;
+    if (architecture.family == "llama4")
         return isInterleaved(marks);
-    return a.mla ? std::ranges::is_sorted(marks) : std::ranges::count(marks, 0) == 0;
+    return architecture.mla ? std::ranges::is_sorted(marks) : std::ranges::count(marks, 0) == 0;
 }
 
 /// NeMo takes one of its own Nemotron-H shapes by a part of the name, and reads nothing from the config.
-bool isNemotronHOfNemo(const Architecture& a) {
+bool isNemotronHOfNemo(const Architecture& architecture) {
     struct Known {
         std::string_view part;
         int layers;
@@ -40,30 +40,31 @@ bool isNemotronHOfNemo(const Architecture& a) {
     };
     for (const Known& known : {Known{"4B", 52, 3072}, Known{"8B", 52, 4096}, Known{"47B", 98, 8192},
                                Known{"56B", 118, 8192}, Known{"Nano-9B-v2", 56, 4480}, Known{"Nano-12B-v2", 62, 5120}})
-        if (contains(a.hfId, known.part))
-            return a.layers == known.layers && a.hidden == known.hidden;
+        if (contains(architecture.hfId, known.part))
+            return architecture.layers == known.layers && architecture.hidden == known.hidden;
     return false;
 }
 
-std::string quantizationOf(const Architecture& a) {
+std::string quantizationOf(const Architecture& architecture) {
     // These are published in FP8, and can be named without their config.
-    if (a.mla && matches(a.hfId, R"((?i)\A(deepseek-ai/DeepSeek-(V3|R1)|moonshotai/Kimi-K2))") &&
-        a.hfQuantization.empty())
+    if (architecture.mla && matches(architecture.hfId, R"((?i)\A(deepseek-ai/DeepSeek-(V3|R1)|moonshotai/Kimi-K2))") &&
+        architecture.hfQuantization.empty())
         return "fp8";
-    return a.hfQuantization;
+    return architecture.hfQuantization;
 }
 
-bool isDequantizedOnImport(const Architecture& a) {
-    const std::string method = quantizationOf(a);
-    return (a.mla && method == "fp8") || (a.family == "gpt_oss" && method == "mxfp4");
+bool isDequantizedOnImport(const Architecture& architecture) {
+    const std::string method = quantizationOf(architecture);
+    return (architecture.mla && method == "fp8") || (architecture.family == "gpt_oss" && method == "mxfp4");
 }
 
-bool hasUsualLlama3Scaling(const Architecture& a) {
-    return a.lowFrequencyFactor == 1 && a.highFrequencyFactor == 4 && a.originalContext == 8192;
+bool hasUsualLlama3Scaling(const Architecture& architecture) {
+    return architecture.lowFrequencyFactor == 1 && architecture.highFrequencyFactor == 4 &&
+           architecture.originalContext == 8192;
 }
 
-bool routesBySoftmax(const Architecture& a) {
-    return a.experts > 0 && a.routerScore == RouterScore::Softmax;
+bool routesBySoftmax(const Architecture& architecture) {
+    return architecture.experts > 0 && architecture.routerScore == RouterScore::Softmax;
 }
 
 constexpr auto buildLimits = std::to_array<Limit>({
@@ -141,19 +142,19 @@ constexpr auto importLimits = std::to_array<Limit>({
      "it leaves the experts' first matrix transposed when that is square"},
 });
 
-std::string describe(const Limit& limit, const Architecture& a) {
-    return fmt::format(fmt::runtime(limit.reason), fmt::arg("method", quantizationOf(a)),
-                       fmt::arg("experts", a.experts), fmt::arg("head_size", a.headDim),
-                       fmt::arg("usual_head_size", a.hidden / a.heads));
+std::string describe(const Limit& limit, const Architecture& architecture) {
+    return fmt::format(fmt::runtime(limit.reason), fmt::arg("method", quantizationOf(architecture)),
+                       fmt::arg("experts", architecture.experts), fmt::arg("head_size", architecture.headDim),
+                       fmt::arg("usual_head_size", architecture.hidden / architecture.heads));
 }
 
-std::string firstThatApplies(std::span<const Limit> known, const Strings& names, const Architecture& a) {
+std::string firstThatApplies(std::span<const Limit> known, const Strings& names, const Architecture& architecture) {
     for (const std::string& name : names) {
         const auto limit = std::ranges::find(known, name, &Limit::name);
         if (limit == known.end())
             throw std::logic_error("a release lists the unknown limit " + name);
-        if (limit->applies(a))
-            return describe(*limit, a);
+        if (limit->applies(architecture))
+            return describe(*limit, architecture);
     }
     return "";
 }

@@ -68,6 +68,10 @@ Release readRelease(const std::string& target, const std::string& tag, size_t in
     release.versions = file.at("versions");
     for (const auto& [precision, function] : file.at("precision_recipes").items())
         release.precisionRecipes[precision] = function;
+    release.rootObject = file.at("root_object");
+    file.at("core_objects").get_to(release.coreObjects);
+    file.at("attribute_keys").get_to(release.attributeKeys);
+    file.at("attribute_owners").get_to(release.attributeOwners);
     for (const auto& [model, entry] : file.at("recipes").items())
         release.recipes[model] = readRecipes(entry);
     for (const auto& [family, entry] : file.at("family_recipes").items())

@@ -73,6 +73,12 @@ struct Release {
     std::map<std::string, Recipes> recipes;                           ///< by catalogue id
     std::map<std::string, Recipes> familyRecipes;                     ///< the one without a name is for all others
 
+    // What the plan's overrides can name, as paths from the root object of train.py.
+    std::string rootObject;
+    Strings coreObjects;                              ///< those whose attributes have Megatron-Core's names
+    std::map<std::string, std::string> attributeKeys; ///< further attributes, with the plan key that takes their value
+    std::map<std::string, std::string> attributeOwners; ///< the same, where that key takes other values
+
     /// Whether `name` is this release, or a patch of it.
     [[nodiscard]] bool isNamedBy(std::string_view name) const { return name.starts_with(tag); }
 };

@@ -46,10 +46,12 @@ public:
         const auto deadline =
             std::chrono::steady_clock::now() + std::chrono::seconds(m_proxied && m_prompter.ask ? 300 : 15);
         ssh_set_blocking(m_session, 0);
-        int result = SSH_AGAIN;
-        while ((result = ssh_connect(m_session)) == SSH_AGAIN && std::chrono::steady_clock::now() < deadline &&
-               !m_prompter.stop.stop_requested())
+        int result = ssh_connect(m_session);
+        while (result == SSH_AGAIN && std::chrono::steady_clock::now() < deadline &&
+               !m_prompter.stop.stop_requested()) {
             std::this_thread::sleep_for(std::chrono::milliseconds(2));
+            result = ssh_connect(m_session);
+        }
         ssh_set_blocking(m_session, 1);
         if (result != SSH_OK)
             throw ClusterError(fmt::format(
@@ -98,12 +100,13 @@ public:
         unsigned tried = 0;
         while (result != SSH_AUTH_SUCCESS && result != SSH_AUTH_ERROR) {
             const unsigned left = unsigned(ssh_userauth_list(m_session, nullptr)) & ~tried;
-            const auto take = [&](unsigned method) { return (left & method) != 0 && (tried |= method) != 0; };
-            if (take(SSH_AUTH_METHOD_PUBLICKEY))
+            const unsigned method = firstUsable(left);
+            tried |= method;
+            if (method == SSH_AUTH_METHOD_PUBLICKEY)
                 result = byKey();
-            else if (m_prompter.ask && take(SSH_AUTH_METHOD_INTERACTIVE))
+            else if (method == SSH_AUTH_METHOD_INTERACTIVE)
                 result = byQuestions();
-            else if (m_prompter.ask && take(SSH_AUTH_METHOD_PASSWORD))
+            else if (method == SSH_AUTH_METHOD_PASSWORD)
                 result = ssh_userauth_password(m_session, nullptr,
                                                answer(fmt::format("Password for {}:", m_profile.host), false).c_str());
             else
@@ -114,6 +117,16 @@ public:
     }
 
 private:
+    /// 0 if there is none. Without a way to ask the user, only keys are usable.
+    [[nodiscard]] unsigned firstUsable(unsigned methods) const {
+        for (const unsigned method :
+             {SSH_AUTH_METHOD_PUBLICKEY, SSH_AUTH_METHOD_INTERACTIVE, SSH_AUTH_METHOD_PASSWORD}) {
+            if ((methods & method) != 0 && (method == SSH_AUTH_METHOD_PUBLICKEY || m_prompter.ask))
+                return method;
+        }
+        return 0;
+    }
+
     void set(ssh_options_e name, const std::string& value) {
         if (!value.empty() && ssh_options_set(m_session, name, value.c_str()) != SSH_OK)
             throw ClusterError(fmt::format("libssh refuses '{}'. {}", value, tryOpenssh));
@@ -201,9 +214,9 @@ private:
             result = ssh_userauth_publickey_auto(m_session, nullptr, "");
         else if (!locked.empty())
             result = ssh_userauth_agent(m_session, nullptr);
-        if (accepted(result))
+        if (accepted(result) || !m_prompter.ask)
             return result;
-        for (const std::string& file : m_prompter.ask ? locked : Strings()) {
+        for (const std::string& file : locked) {
             int unlocked = SSH_AUTH_AGAIN;
             for (int attempt = 0; attempt < 3 && unlocked == SSH_AUTH_AGAIN; ++attempt)
                 unlocked = byKeyFile(file, answer(fmt::format("Passphrase for {}:", file), false));
@@ -214,8 +227,9 @@ private:
     }
 
     int byQuestions() {
-        int result = SSH_AUTH_INFO;
-        while ((result = ssh_userauth_kbdint(m_session, nullptr, nullptr)) == SSH_AUTH_INFO) {
+        const auto askServer = [this] { return ssh_userauth_kbdint(m_session, nullptr, nullptr); };
+        int result = askServer();
+        for (; result == SSH_AUTH_INFO; result = askServer()) {
             const std::string heading(trimmed(fmt::format("{}\n{}", ssh_userauth_kbdint_getname(m_session),
                                                           ssh_userauth_kbdint_getinstruction(m_session))));
             for (int i = 0; i < ssh_userauth_kbdint_getnprompts(m_session); ++i) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "model/base/errors.h"
 #include "model/site/profile.h"
 
 #include <chrono>
@@ -9,9 +10,9 @@
 namespace meshplan {
 
 /// The cluster could not be reached, or refused. The message has its own words.
-class ClusterError : public std::runtime_error {
+class ClusterError : public Failure {
 public:
-    using std::runtime_error::runtime_error;
+    using Failure::Failure;
 };
 
 /// How to ask the user while logging in. A background poll leaves all of it empty, and so never prompts.

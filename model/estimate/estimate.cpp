@@ -54,11 +54,11 @@ std::optional<Estimate> estimate(const Plan& plan, const Site& site, const Const
 }
 
 Throughput throughput(const Plan& plan, const Site& site, double stepSeconds) {
-    const Architecture& a = plan.architecture();
+    const Architecture& architecture = plan.architecture();
     PerBlock blocks = plan.model->decoderBlocks();
     blocks.add(plan.model->mtpBlocks(), plan.mtpLayers());
     blocks[Logits] = 1 + plan.mtpLayers();
-    blocks[Vision] = a.visionFrozen ? 1 / 3.0 : 1;
+    blocks[Vision] = architecture.visionFrozen ? 1 / 3.0 : 1;
     const ForwardFlops flops(*plan.model, plan.seqLen());
     const double perToken =
         (plan.task == Task::Lora ? 2 : 3) * blocks.dot(flops.matrices) + 3 * blocks.dot(flops.attention);

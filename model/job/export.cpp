@@ -92,7 +92,7 @@ Strings exportJob(const std::vector<JobFile>& files, const Path& folder, const P
         writeAtomically(folder / file->name, file->text, file->executable);
     for (const Path& path : stale) {
         if (std::error_code error; !std::filesystem::remove(path, error))
-            throw InputError("cannot remove {}: {}", path.string(), error.message());
+            throw StorageError("cannot remove {}: {}", path.string(), error.message());
         notes.push_back(fmt::format("Removed {} of the earlier export.", path.string()));
     }
     writeAtomically(folder / recordName, checksumsOf(files).text);

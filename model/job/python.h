@@ -40,7 +40,7 @@ private:
     std::string m_body;
 };
 
-/// The size of one value, or None for the value that means "off" in a plan.
+/// `value`, or None if it is the number by which a plan turns the setting off.
 Json noneIf(int value, int off);
 
 } // namespace meshplan

@@ -78,14 +78,14 @@ bool Split::countEven(const Plan& plan) {
 /// Gives each layer in turn to the lightest chunk. The loss and MTP weigh what they compute, in layers. The embedding
 /// computes nothing, but its stage has the most activations, so it counts as half a layer.
 void Split::countBalanced(const Plan& plan) {
-    const Architecture& a = plan.architecture();
+    const Architecture& architecture = plan.architecture();
     const ForwardFlops flops(*plan.model, plan.seqLen());
     const PerBlock work = PerBlock(flops.matrices).add(flops.attention);
-    const double layer = plan.model->decoderBlocks().dot(work) / a.layers;
+    const double layer = plan.model->decoderBlocks().dot(work) / architecture.layers;
     const double front = 0.5 + work[Vision] / layer;
     double back =
         (work[Logits] * (1 + plan.mtpLayers()) + plan.mtpLayers() * plan.model->mtpBlocks().dot(work)) / layer;
-    int left = a.layers;
+    int left = architecture.layers;
     if (plan.mtpLayers() > 0 && !plan.can().placeMtpAlone) {
         m_chunks.back().layers = 1;
         back += 1;
@@ -118,18 +118,18 @@ void Split::countBalanced(const Plan& plan) {
 }
 
 void Split::fill(const Plan& plan) {
-    const Architecture& a = plan.architecture();
+    const Architecture& architecture = plan.architecture();
     for (Chunk& chunk : m_chunks)
         chunk.run = plan.model->blocks(chunk.first, chunk.layers);
     PerBlock& front = m_chunks.front().run;
     front[Embedding] = front[PositionTable] = 1;
-    front[Vision] = a.visionLayers > 0 ? 1 : 0;
+    front[Vision] = architecture.visionLayers > 0 ? 1 : 0;
     m_chunks.back().run[FinalNorm] = 1;
     m_chunks.back().run[Logits] = 1 + plan.mtpLayers();
 
     for (int rank = 0; rank < plan.pp; ++rank) {
         StageContents& stage = m_stages[rank];
-        stage.likePrevious = rank > 0 && !a.hybrid;
+        stage.likePrevious = rank > 0 && !architecture.hybrid;
         int mtp = 0;
         for (int index = 0; index < plan.vp; ++index) {
             Chunk& current = m_chunks[size_t(index) * plan.pp + rank];
@@ -142,12 +142,12 @@ void Split::fill(const Plan& plan) {
             stage.likePrevious = stage.likePrevious && current.run == chunk(rank - 1, index).run;
         }
         stage.held = stage.run;
-        if (a.mtpRepeated && mtp > 1)
+        if (architecture.mtpRepeated && mtp > 1)
             stage.held.add(plan.model->mtpBlocks(), 1 - mtp);
         if (mtp > 0) // MTP embeds the tokens again
             stage.held[Embedding] = 1;
     }
-    m_stages.back().held[OutputMatrix] = a.tiedEmbeddings && m_stages.back().held[Embedding] > 0 ? 0 : 1;
+    m_stages.back().held[OutputMatrix] = architecture.tiedEmbeddings && m_stages.back().held[Embedding] > 0 ? 0 : 1;
 }
 
 std::string Split::text() const {

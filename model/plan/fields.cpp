@@ -19,13 +19,13 @@ struct Codec<ModelPtr> {
 };
 
 template <>
-struct Codec<const Gpu*> {
-    static constexpr Kind kind = Kind::Text;
-    static Json encode(const Gpu* gpu) { return gpu != nullptr ? Json(gpu->id) : Json(); }
-    static const Gpu* decode(const Json& value) {
+struct Codec<GpuPtr> {
+    static constexpr Kind kind = Kind::Any;
+    static Json encode(const GpuPtr& gpu) { return gpu ? catalog().writeGpu(*gpu) : Json(); }
+    static GpuPtr decode(const Json& value) {
         if (value.is_null())
             throw InputError("a plan needs a GPU");
-        return &catalog().gpu(plainText(value));
+        return catalog().readGpu(value);
     }
 };
 
@@ -76,14 +76,17 @@ std::vector<Field> modelFields() {
         field("model", &P::model, "Model",
               "A catalogue id, or a map of Megatron's TransformerConfig names that may start from base: ID or "
               "hf_config: PATH.")
+            .as(Disturbs::Model)
             .as(Role::Setup),
         field("task", &P::task, "Task",
               "Train from scratch, fine-tune every weight (sft), or train small adapters on frozen weights (lora).")
+            .as(Disturbs::Model)
             .as(Role::Setup)
             .oneOf(names(taskNames)),
         field("target", &P::target, "Framework",
               "NeMo 2.5 with Megatron-Core 0.14, or Megatron-Bridge 0.6 with Megatron-Core 0.19. They accept different "
               "plans.")
+            .as(Disturbs::Setup)
             .as(Role::Setup)
             .oneOf(targetIds()),
     };
@@ -91,16 +94,21 @@ std::vector<Field> modelFields() {
 
 std::vector<Field> hardwareFields() {
     return {
-        field("gpu", &P::gpu, "GPU", "The GPU type. It also sets the usual node and the reach of NVLink.")
+        field("gpu", &P::gpu, "GPU",
+              "The GPU type, which also sets the usual node and the reach of NVLink. A catalogue id, or a map with "
+              "like: ID and the values that differ.")
+            .as(Disturbs::Setup)
             .as(Role::Setup),
         field("gpus", &P::givenGpus, "GPUs",
               "GPUs in the whole job. What tp, pp and cp leave over becomes data parallelism.")
+            .as(Disturbs::Setup)
             .as(Role::Setup)
             .range(1, maxGpus)
             .follows("one node", &P::gpus),
         field("precision", &P::precision, "Precision",
               "The format of the matrix products. FP8 scales are delayed (ds), current (cs), per 32 values (mx) or per "
               "128 (ss).")
+            .as(Disturbs::Setup)
             .as(Role::Setup)
             .oneOf(names(precisionNames)),
     };
@@ -111,22 +119,30 @@ std::vector<Field> parallelFields() {
         field("tp", &P::tp, "Tensor (TP)",
               "Splits every matrix over this many GPUs. Saves the most memory, but talks in every layer: keep it "
               "within NVLink.")
+            .as(Searched::Number)
             .range(1, maxSize),
         field(
             "pp", &P::pp, "Pipeline (PP)",
             "Splits the layers into this many stages. Talks little, but stages idle at the start and end of each step.")
+            .as(Searched::Number)
             .range(1, maxLayers),
         field("vp", &P::vp, "Virtual (VP)",
               "Cuts each stage into this many interleaved chunks, which divides the pipeline's idle time by as much.")
+            .as(Searched::Number)
             .range(1, maxLayers),
         field("cp", &P::cp, "Context (CP)",
               "Splits each sequence over this many GPUs, which divides the activations. For long sequences.")
+            .as(Searched::Number)
             .range(1, maxSize),
         field("ep", &P::ep, "Expert (EP)",
               "Spreads the experts over this many GPUs; tokens travel to their experts and back.")
+            .onlyWithExperts()
+            .as(Searched::Number)
             .range(1, maxSize),
         field("etp", &P::givenEtp, "Expert TP",
               "Splits each expert's matrices over this many GPUs. 1 is usually fastest.")
+            .onlyWithExperts()
+            .as(Searched::Number)
             .range(1, maxSize)
             .follows("tp", &P::etp),
     };
@@ -136,19 +152,23 @@ std::vector<Field> batchFields() {
     return {
         field("seq_len", &P::givenSeqLen, "Sequence",
               "Tokens in one sample. Activations grow with it, and attention with its square.")
+            .as(Disturbs::Training)
             .as(Role::Tuned)
             .range(1, 1 << 25)
             .follows("the model's", &P::seqLen),
         field("micro_batch", &P::microBatch, "Micro batch",
               "Samples in one pass on one replica. Larger is more efficient and takes more memory; the training stays "
               "the same.")
+            .as(Searched::Number)
             .range(1, maxSize),
         field("global_batch", &P::givenGlobalBatch, "Global batch",
               "Samples in one optimizer step. It changes what the model learns, so meshplan never changes it unasked.")
+            .as(Disturbs::Training)
             .as(Role::Tuned)
             .range(1, 1 << 30)
             .follows("one microbatch per replica", &P::globalBatch),
         field("steps", &P::steps, "Steps", "Optimizer steps in the whole run, over all jobs of a chain.")
+            .as(Disturbs::Training)
             .as(Role::Learning)
             .range(1, maxSteps),
     };
@@ -159,18 +179,23 @@ std::vector<Field> stageFields() {
         field("pipeline_layout", &P::layout, "Layout",
               "auto balances the stages, counting embedding, loss and MTP. Or Megatron's string, such as "
               "Et*3|(tt|)*29mL.")
+            .as(Searched::Yes)
             .oneOf({"auto"})
             .follows("an even split"),
         field("embedding_in_split", &P::embeddingInSplit, "Embedding is a layer",
-              "Count the embedding as a layer of the first stage when splitting."),
+              "Count the embedding as a layer of the first stage when splitting.")
+            .as(Searched::Yes),
         field("loss_in_split", &P::lossInSplit, "Loss is a layer",
-              "Count the output layer and loss as a layer of the last stage when splitting."),
+              "Count the output layer and loss as a layer of the last stage when splitting.")
+            .as(Searched::Yes),
         field("first_stage_layers", &P::firstStageLayers, "First stage",
               "Layers on the first stage; the others share the rest evenly.")
+            .as(Searched::Reset)
             .range(1, maxLayers)
             .follows("an even share"),
         field("last_stage_layers", &P::lastStageLayers, "Last stage",
               "Layers on the last stage; the others share the rest evenly.")
+            .as(Searched::Reset)
             .range(1, maxLayers)
             .follows("an even share"),
     };
@@ -180,20 +205,26 @@ std::vector<Field> memoryFields() {
     return {
         field("recompute_layers", &P::recomputeLayers, "Recompute layers",
               "This many layers of each chunk keep only their input and run forward twice.")
+            .as(Searched::Number)
             .range(0, maxLayers),
         field("recompute_modules", &P::recomputeModules, "Recompute modules",
               "Parts of every layer to run twice instead of keeping their results.")
+            .as(Searched::Yes)
             .separatedBy(listSeparators)
             .oneOf(namesOf(recomputableModules)),
         field("offload_layers", &P::offloadLayers, "Offload layers",
               "This many layers park their activations in the CPU's memory. Needs pp 1.")
+            .as(Searched::Reset)
             .range(0, maxLayers),
         field("fsdp", &P::fsdp, "FSDP",
-              "Shard weights and gradients over the replicas too, and gather each layer when it is needed."),
+              "Shard weights and gradients over the replicas too, and gather each layer when it is needed.")
+            .as(Searched::Yes),
         field("fsdp_double_buffer", &P::fsdpDoubleBuffer, "FSDP double buffer",
-              "Reuse two fixed buffers for FSDP's gathers."),
+              "Reuse two fixed buffers for FSDP's gathers.")
+            .as(Searched::Reset),
         field("fsdp_keep_transpose_cache", &P::fsdpKeepTranspose, "FSDP keeps transposes",
-              "Keep transposed FP8 weights between passes: faster, but they are not sharded."),
+              "Keep transposed FP8 weights between passes: faster, but they are not sharded.")
+            .as(Searched::Reset),
         field("distributed_optimizer", &P::distributedOptimizer, "Distributed optimizer",
               "Shard the optimizer's 12 bytes a parameter over the replicas."),
         field("grad_reduce_in_fp32", &P::gradReduceInFp32, "FP32 gradients",
@@ -226,6 +257,7 @@ std::vector<Field> communicationFields() {
             .follows("the GPU's usual node", &P::gpusPerNode),
         field("sequence_parallel", &P::givenSequenceParallel, "Sequence parallel",
               "Split norms and residuals along the sequence within a tensor group. Saves memory for free.")
+            .as(Searched::Reset)
             .follows("tp > 1", &P::sequenceParallel),
         field("tp_comm_overlap", &P::tpCommOverlap, "Overlap TP",
               "Hide tensor-parallel traffic behind the matrix products. Takes effect with sequence parallelism."),
@@ -333,7 +365,7 @@ Json withoutSplit() {
 }
 
 bool appliesTo(const Field& field, const Plan& plan) {
-    if (field.traits.needsExperts || field.key == "ep" || field.key == "etp")
+    if (field.traits.needsExperts || field.needsExperts)
         return plan.architecture().experts > 0;
     return field.key != "version" && (!field.traits.needsLora || plan.task == Task::Lora);
 }

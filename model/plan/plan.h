@@ -33,7 +33,7 @@ struct Plan {
     const Target* target = &targets().front();
     std::optional<std::string> givenRelease;
 
-    const Gpu* gpu = nullptr;
+    GpuPtr gpu;
     std::optional<int> givenGpus;
     std::optional<int> givenGpusPerNode;
     Precision precision = Precision::Bf16;

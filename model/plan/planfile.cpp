@@ -3,26 +3,10 @@
 #include "model/base/errors.h"
 #include "model/catalog/catalog.h"
 #include "model/catalog/huggingface.h"
+#include "model/plan/overrides.h"
 
 namespace meshplan {
 namespace {
-
-/// An override is written into Python as an attribute, so its name must be nothing more than that.
-void checkOverrides(const Plan& plan) {
-    for (const auto& [attribute, value] : plan.overrides) {
-        constexpr std::string_view keywords =
-            R"((\A|\.)(and|as|assert|async|await|break|class|continue|def|del|elif|else|except|False|finally|for|from|global|if|import|in|is|lambda|None|nonlocal|not|or|pass|raise|return|True|try|while|with|yield)(\.|\[|\z))";
-        if (!matches(attribute, R"(\A[A-Za-z][A-Za-z0-9_]*(\.[A-Za-z][A-Za-z0-9_]*|\[(0|[1-9][0-9]{0,3})\])*\z)") ||
-            matches(attribute, keywords))
-            throw InputError("overrides: '{}' is not an attribute path such as optim.config.clip_grad", attribute);
-        const std::string whole = attribute + " " + (value.is_structured() ? toJsonText(value) : "");
-        if (matches(whole, "(?i)remote_code|_target_|_factory|env_vars|weights_only\\b.*load"))
-            throw InputError("overrides: '{}' could make the job run other code; put it in the profile's recipe_lines",
-                             attribute);
-        if (matches(whole, R"((?i)api_key|password|secret|(\b|hf_|auth_|access_)token\b)"))
-            throw InputError("overrides: '{}' is a secret; keep it in the cluster's secrets file", attribute);
-    }
-}
 
 template <typename Keep>
 Json form(const Plan& plan, bool inForce, Keep keep) {
@@ -44,7 +28,7 @@ void refuseSecrets(const Json& value) {
             throw InputError("{}: this looks like an access token; keep it in the cluster's secrets file", key);
 }
 
-Plan parsePlan(const Document& document, const Path& folder) {
+Plan parsePlan(const YamlDocument& document, const Path& folder) {
     if (!document.value.is_object())
         throw InputError("a plan is a map of the form 'key: value'");
     if (isHuggingFaceConfig(document.value))
@@ -52,7 +36,7 @@ Plan parsePlan(const Document& document, const Path& folder) {
     requireKnownVersion(document);
     refuseSecrets(document.value);
     Plan plan;
-    Document rest = document;
+    YamlDocument rest = document;
     rest.value.erase("model");
     planTable().read(plan, rest);
     for (const char* key : {"checkpoint_dir", "index_dir", "initial_checkpoint"}) // for the rules to refuse
@@ -64,12 +48,15 @@ Plan parsePlan(const Document& document, const Path& folder) {
     const auto source = document.sources.find("model");
     within(source == document.sources.end() ? "model" : fmt::format("line {}: model", source->second.line),
            [&] { plan.model = catalog().readModel({document.value["model"], document.sources}, "model.", folder); });
-    checkOverrides(plan);
-    return plan;
+    requireHarmlessOverrides(plan);
+    // meshplan states the version in all that it stores. Such a plan may be older than the keys that its overrides
+    // touch.
+    const bool wasStored = document.value.contains("version");
+    return wasStored ? withOverridesAsKeys(std::move(plan)) : plan;
 }
 
 Plan readPlan(const Path& path, const Json& fallback) {
-    Document document = readYamlMap(path);
+    YamlDocument document = readYamlMap(path);
     for (const char* key : {"model", "gpu"})
         if (!document.value.contains(key) && fallback.contains(key))
             document.value[key] = fallback[key];
@@ -81,7 +68,7 @@ Plan changed(Plan plan, const Json& changes) {
     refuseSecrets(changes);
     for (const auto& [key, value] : changes.items())
         planTable().set(plan, key, value);
-    checkOverrides(plan);
+    requireHarmlessOverrides(plan);
     return plan;
 }
 

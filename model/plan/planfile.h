@@ -8,7 +8,7 @@ namespace meshplan {
 /// A plan from a file ("-" is standard input) or from text. Absent keys have their defaults.
 /// A model or GPU that the file lacks may come from `fallback`.
 Plan readPlan(const Path& path, const Json& fallback = Json::object());
-Plan parsePlan(const Document& document, const Path& folder = {});
+Plan parsePlan(const YamlDocument& document, const Path& folder = {});
 
 /// `plan` with the keys of `changes` set; null removes a key. Throws an InputError that names a bad one.
 Plan changed(Plan plan, const Json& changes);

@@ -15,7 +15,8 @@ Json blendEntries(const Json& raw) {
     static const QRegularExpression startsBlend(R"(\A\s*)" + weight + R"([\s,]+[/~$])");
     static const QRegularExpression gap(R"([\s,]++(?=[/~$]|)" + weight + R"([\s,]+[/~$]))");
     Json entries = Json::array();
-    for (const Json& item : raw.is_array() ? raw : Json::array({raw})) {
+    const Json items = raw.is_array() ? raw : Json::array({raw});
+    for (const Json& item : items) {
         const QString line = QString::fromStdString(plainText(item));
         if (!item.is_string() || !line.contains(startsBlend)) {
             entries.push_back(item);
@@ -52,6 +53,7 @@ Field dataField() {
         field("data", &P::givenData, "Data",
               "mock or squad make a benchmark, which saves nothing. Your own: to pre-train, .bin/.idx prefixes, each "
               "after an optional weight; to fine-tune, a folder with training.jsonl and validation.jsonl.")
+            .as(Disturbs::Training)
             .as(Role::Files)
             .oneOf({"mock", "squad"})
             .respelledBy(blendEntries)
@@ -75,7 +77,8 @@ Field overridesField() {
     Field overrides =
         field("overrides", &P::overrides, "Recipe overrides",
               "Recipe attributes set last, to literal values: {optim.config.clip_grad: 0.5}. A bare off, no or None "
-              "is that value; quote it to get text. Checks and estimates do not see them.")
+              "is that value; quote it to get text. What another key governs is refused; checks and estimates do not "
+              "see the rest.")
             .as(Role::Learning);
     overrides.kind = Kind::Attributes;
     return overrides;
@@ -115,6 +118,7 @@ std::vector<Field> trainingFields() {
               "its steps.")
             .as(Role::Learning)
             .range(1, 1e18)
+            .withMagnitudes()
             .follows("the tokens of all steps"),
         field("learning_rate", &P::learningRate, "Learning rate", "The peak of the cosine schedule.")
             .as(Role::Learning)
@@ -216,7 +220,9 @@ std::vector<Field> loggingFields() {
         field("memory_profile", &P::memoryProfile, "Memory snapshot",
               "Record rank 0's allocations for PyTorch's memory viewer."),
         overridesField(),
-        field("version", &P::version, "Format version", "The version of the file format.").range(1, 1),
+        field("version", &P::version, "Format version",
+              "Which edition of these keys the file is written in. meshplan states it in every plan that it saves.")
+            .range(1, 1),
     };
 }
 

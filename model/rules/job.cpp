@@ -1,5 +1,6 @@
 // What the generated job needs: a recipe, data, a tokenizer, and settings that take effect.
 #include "model/plan/blend.h"
+#include "model/plan/overrides.h"
 #include "model/plan/shortcuts.h"
 #include "model/rules/release.h"
 #include "model/rules/rules.h"
@@ -115,6 +116,17 @@ void checkRun(const Resolved& plan, Findings& findings) {
         {"seeds"}, "Give up to 32 seeds, each once: two runs of one seed would share their checkpoints.");
 }
 
+void checkOverrides(const Resolved& plan, Findings& findings) {
+    for (const auto& [attribute, value] : plan.overrides) {
+        if (const char* key = keyGoverning(plan, attribute))
+            findings.errorIf(true, overrideRule, {key, "overrides"},
+                             "overrides sets {0}, which the plan's {1} governs, so the checks and estimates would be "
+                             "for another job. "
+                             "Set {1} instead. A value that it cannot say belongs in the profile's recipe_lines.",
+                             attribute, key);
+    }
+}
+
 void checkLoraTargets(const Resolved& plan, Findings& findings) {
     using enum Module;
     const Architecture& architecture = plan.architecture();
@@ -134,6 +146,7 @@ void checkLoraTargets(const Resolved& plan, Findings& findings) {
 void checkJob(const Resolved& plan, Findings& findings) {
     checkModel(plan, findings);
     checkRun(plan, findings);
+    checkOverrides(plan, findings);
     if (plan.task == Task::Lora && plan.givenLoraTargets)
         checkLoraTargets(plan, findings);
     if (plan.recipe().exists())

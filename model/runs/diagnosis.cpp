@@ -42,7 +42,7 @@ constexpr std::array<Cause, 18> causes{{
      "Hugging Face wants a token for this model. Accept its licence there, and store HF_TOKEN among the cluster's "
      "secrets."},
     {"missing mount", "enroot-mount: failed to mount|source path does not exist|mount source .* doesn't exist",
-     "A mount's source does not exist on the compute nodes. Mend the profile's mounts."},
+     "A mount's source does not exist on the compute nodes. Correct the profile's mounts."},
     {"image not fetched",
      "pyxis: failed to import docker image|could not open image|While making image from oci registry",
      "The container image could not be fetched or opened. Check the profile's image and your registry login."},
@@ -133,7 +133,7 @@ std::vector<Fix> fixesForFailure(std::string_view cause, const Plan& plan, const
     Gpu smaller = *plan.gpu;
     smaller.memoryGib = std::min(smaller.memoryGib, 0.9 * figures->fullest().totalBytes / gib);
     Plan tighter = plan;
-    tighter.gpu = &smaller;
+    tighter.gpu = std::make_shared<Gpu>(smaller);
     return memoryFixes(tighter, site, stop);
 }
 

@@ -2,14 +2,14 @@
 
 #include "model/base/errors.h"
 #include "model/base/numbers.h"
+#include "model/runs/migrations.h"
 
 #include <fmt/ranges.h>
-#include <sqlite3.h>
 
 namespace meshplan {
 namespace {
 
-/// The columns that hold a member as it is: `visit(name, member)` for each. Statements find the id as ?1.
+/// The columns that hold a member as it is: `visit(name, member)` for each.
 template <typename AnyRun, typename Visit>
 void columns(AnyRun& run, Visit visit) {
     visit("id", run.id);
@@ -33,20 +33,29 @@ void columns(AnyRun& run, Visit visit) {
     visit("calibrates", run.calibrates);
 }
 
-constexpr const char* schema = R"(CREATE TABLE IF NOT EXISTS runs (
-    id TEXT PRIMARY KEY, created INTEGER, name TEXT, cluster TEXT, profile TEXT, plan TEXT, folder TEXT, trial TEXT,
-    state TEXT, reason TEXT, jobs TEXT, finished INTEGER, watched INTEGER, gpu TEXT, estimated_seconds REAL,
-    estimated_bytes REAL, measured_seconds REAL, measured_bytes REAL, diagnosis TEXT, can_calibrate INTEGER,
-    calibrates INTEGER))";
-
-Json cellOf(sqlite3_stmt* statement, int column) {
-    switch (sqlite3_column_type(statement, column)) {
-    case SQLITE_INTEGER: return sqlite3_column_int64(statement, column);
-    case SQLITE_FLOAT: return sqlite3_column_double(statement, column);
-    case SQLITE_NULL: return nullptr;
-    default: return reinterpret_cast<const char*>(sqlite3_column_text(statement, column));
+/// A run as one row.
+struct Cells {
+    explicit Cells(const Run& run) {
+        const auto add = [&](const char* name, const auto& value) {
+            names.emplace_back(name);
+            values.push_back(value);
+        };
+        columns(run, add);
+        Json jobs = Json::array();
+        for (const JobStatus& job : run.jobs)
+            jobs.push_back({{"step", job.step}, {"id", job.id}, {"state", job.state.word()}, {"reason", job.reason}});
+        add("state", run.state.word());
+        add("jobs", toJsonText(jobs));
     }
-}
+
+    [[nodiscard]] std::string columnList() const { return fmt::format("({})", fmt::join(names, ", ")); }
+    [[nodiscard]] std::string placeholders() const {
+        return fmt::format("({})", fmt::join(Strings(names.size(), "?"), ", "));
+    }
+
+    Strings names;
+    Json values = Json::array();
+};
 
 Run runOf(const Json& row) {
     Run run;
@@ -69,85 +78,37 @@ Path History::defaultPath() {
     return dataFolder() / "history.sqlite";
 }
 
-History::History(Path file) : m_file(std::move(file)), m_database(nullptr, sqlite3_close) {
-    makeFolder(m_file.parent_path());
-    sqlite3* database = nullptr;
-    sqlite3_open(m_file.c_str(), &database);
-    m_database.reset(database);
-    // The default journal, unlike the write-ahead log, also works in a home folder on NFS.
-    sqlite3_busy_timeout(database, 30'000);
-    const int version = query("PRAGMA user_version").at(0).front();
-    if (version > schemaVersion)
-        throw InputError("{} is from a newer meshplan (schema {}); upgrade meshplan", m_file.string(), version);
-    if (version == 0)
-        for (const std::string& sql : {std::string("BEGIN IMMEDIATE"), std::string(schema),
-                                       fmt::format("PRAGMA user_version = {}", schemaVersion), std::string("COMMIT")})
-            query(sql);
-}
-
-std::vector<Json> History::query(const std::string& sql, const Json& parameters) const {
-    sqlite3_stmt* statement = nullptr;
-    int result = sqlite3_prepare_v2(m_database.get(), sql.c_str(), -1, &statement, nullptr);
-    const std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> owner(statement, sqlite3_finalize);
-    for (int index = 1; const Json& value : parameters) {
-        if (value.is_string())
-            sqlite3_bind_text(statement, index++, value.get_ref<const std::string&>().c_str(), -1, nullptr);
-        else
-            sqlite3_bind_double(statement, index++,
-                                value.is_boolean() ? double(value.get<bool>()) : value.get<double>());
-    }
-    std::vector<Json> rows;
-    while (statement != nullptr && (result = sqlite3_step(statement)) == SQLITE_ROW) {
-        Json& row = rows.emplace_back();
-        for (int column = 0; column < sqlite3_column_count(statement); ++column)
-            row[sqlite3_column_name(statement, column)] = cellOf(statement, column);
-    }
-    if (result != SQLITE_DONE)
-        throw InputError("the run history {}: {}", m_file.string(), sqlite3_errmsg(m_database.get()));
-    return rows;
+History::History(Path file) : m_database(std::move(file)) {
+    migrate(m_database, historyMigrations());
 }
 
 std::vector<Run> History::select(const std::string& condition, const Json& parameters) const {
     std::vector<Run> runs;
     std::ranges::transform(
-        query(fmt::format("SELECT * FROM runs WHERE {} ORDER BY created DESC, rowid DESC", condition), parameters),
+        m_database.query(fmt::format("SELECT * FROM runs WHERE {} ORDER BY created DESC, rowid DESC", condition),
+                         parameters),
         std::back_inserter(runs), runOf);
     return runs;
 }
 
-void History::store(const char* verb, const Run& run) {
-    Json jobs = Json::array();
-    for (const JobStatus& job : run.jobs)
-        jobs.push_back({{"step", job.step}, {"id", job.id}, {"state", job.state.word()}, {"reason", job.reason}});
-    Strings names;
-    Json values = Json::array();
-    columns(run, [&](const char* name, const auto& member) {
-        names.emplace_back(name);
-        values.push_back(member);
-    });
-    names.insert(names.end(), {"state", "jobs"});
-    values.insert(values.end(), {run.state.word(), toJsonText(jobs)});
-    const std::string list = fmt::format("({})", fmt::join(names, ", "));
-    const std::string marks = fmt::format("({})", fmt::join(Strings(names.size(), "?"), ", "));
-    query(fmt::format(fmt::runtime(verb), list, marks), values);
-}
-
 void History::add(const Run& run) {
-    store("INSERT INTO runs {} VALUES {}", run);
+    const Cells cells(run);
+    m_database.execute(fmt::format("INSERT INTO runs {} VALUES {}", cells.columnList(), cells.placeholders()),
+                       cells.values);
 }
 
 Run History::change(const std::string& id, const std::function<void(Run&)>& edit) {
-    query("BEGIN IMMEDIATE");
-    try {
-        Run run = select("id = ?", Json::array({id})).at(0);
+    Run run;
+    m_database.transact([&] {
+        run = select("id = ?", Json::array({id})).at(0);
         edit(run);
-        store("UPDATE runs SET {} = {} WHERE id = ?1", run);
-        query("COMMIT");
-        return run;
-    } catch (...) {
-        sqlite3_exec(m_database.get(), "ROLLBACK", nullptr, nullptr, nullptr);
-        throw;
-    }
+        Cells cells(run);
+        cells.values.push_back(id);
+        m_database.execute(
+            fmt::format("UPDATE runs SET {} = {} WHERE id = ?", cells.columnList(), cells.placeholders()),
+            cells.values);
+    });
+    return run;
 }
 
 std::vector<Run> History::all() const {
@@ -177,7 +138,7 @@ Run History::find(const std::string& name, const std::string& cluster) const {
 
 std::map<std::string, double> History::timeFactors(const std::string& cluster) const {
     std::map<std::string, std::vector<double>> ratios;
-    for (const Json& row : query(
+    for (const Json& row : m_database.query(
              "SELECT gpu, measured_seconds / estimated_seconds AS ratio FROM runs WHERE cluster = ? AND calibrates AND "
              "can_calibrate AND estimated_seconds > 0 AND measured_seconds > 0 ORDER BY created DESC LIMIT 50",
              Json::array({cluster})))

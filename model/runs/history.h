@@ -1,22 +1,19 @@
 #pragma once
 
+#include "model/runs/database.h"
 #include "model/runs/run.h"
 #include "model/site/site.h"
-
-struct sqlite3;
 
 namespace meshplan {
 
 /// The runs of this user, in SQLite. Any number of threads and processes may each have a History on the same file.
-/// Failures are InputErrors that name the file.
+/// Opening it migrates an earlier schema.
 class History {
 public:
-    static constexpr int schemaVersion = 1;
-
     static Path defaultPath();
     explicit History(Path file = defaultPath());
 
-    [[nodiscard]] const Path& file() const { return m_file; }
+    [[nodiscard]] const Path& file() const { return m_database.file(); }
 
     void add(const Run& run);
     /// Changes a run as one transaction, so that no other process's change is lost. Returns the result.
@@ -33,13 +30,9 @@ public:
     [[nodiscard]] std::map<std::string, double> timeFactors(const std::string& cluster) const;
 
 private:
-    // NOLINTNEXTLINE(modernize-use-nodiscard): a statement may have no rows
-    std::vector<Json> query(const std::string& sql, const Json& parameters = Json::array()) const;
     [[nodiscard]] std::vector<Run> select(const std::string& condition, const Json& parameters = Json::array()) const;
-    void store(const char* verb, const Run& run);
 
-    Path m_file;
-    std::unique_ptr<sqlite3, int (*)(sqlite3*)> m_database;
+    Database m_database;
 };
 
 /// The profile with what its finished runs have taught.

@@ -32,7 +32,7 @@ struct Run {
     bool calibrates = false;
 
     [[nodiscard]] Plan plan() const;
-    /// Nothing if the plan can no longer be read, as when the file of its GPU is gone.
+    /// Nothing if the plan can no longer be read, as when it names a GPU whose file went before plans held theirs.
     [[nodiscard]] std::optional<Plan> readablePlan() const;
     [[nodiscard]] Profile profile() const;
     [[nodiscard]] RunLocation location() const { return {.tag = id, .folder = folder, .knownJobs = jobs}; }

@@ -207,7 +207,7 @@ std::vector<Submission> submitTrial(History& history, Cluster& cluster, const st
     for (const Plan& plan : plans) {
         try {
             submissions.push_back(submit(history, cluster, changed(plan, trialChanges(plan, steps)), site, options));
-        } catch (const std::runtime_error& error) {
+        } catch (const Failure& error) {
             if (submissions.empty())
                 throw;
             std::string message =

@@ -301,8 +301,9 @@ SearchResult search(const Plan& plan, const Site& site, const SearchOptions& opt
     }
 
     std::deque<Worker> workers;
-    const size_t threads =
-        std::clamp<size_t>(space.shapes.size() / 2000 + 1, 1, std::clamp(std::thread::hardware_concurrency(), 1U, 8U));
+    constexpr size_t shapesWorthAThread = 2000;
+    const size_t cores = std::max(1U, std::thread::hardware_concurrency());
+    const size_t threads = std::min({space.shapes.size() / shapesWorthAThread + 1, cores, size_t(options.mostThreads)});
     for (size_t i = 0; i < threads; ++i)
         workers.emplace_back(space, site, ranking, !options.exhaustive);
     // The most promising shapes go first, so that the top fills early and rules most of the others out.

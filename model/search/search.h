@@ -10,9 +10,10 @@ namespace meshplan {
 struct SearchOptions {
     int top = 10;
     Pins pins;
-    bool exhaustive = false;      ///< estimate every valid layout, even those that provably cannot place
+    bool exhaustive = false;      ///< estimate every valid layout, even those that provably cannot reach the top
     bool despiteObstacle = false; ///< list layouts even for a plan that cannot start whatever its layout
     std::stop_token stop;
+    int mostThreads = 8;
 };
 
 struct Candidate {
@@ -26,7 +27,7 @@ struct Candidate {
 struct SearchResult {
     long long estimated = 0;     ///< layouts that got a full estimate
     std::vector<Candidate> best; ///< safe fits before tight ones, then fastest first
-    std::string obstacle;        ///< an error that no layout can mend, if that is why there is none
+    std::string obstacle;        ///< an error that no layout can fix, if that is why there is none
 };
 
 /// The best layouts for the plan's model, GPUs, precision, sequence length and global batch. Of the layouts that differ

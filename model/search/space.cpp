@@ -10,10 +10,21 @@ namespace {
 
 constexpr int mostVp = 64;
 constexpr int mostMicroBatch = 256;
-constexpr std::array searchedNumbers{"tp", "pp", "cp", "vp", "ep", "etp", "micro_batch", "recompute_layers"};
 
 bool isSearchedNumber(std::string_view key) {
-    return std::ranges::count(searchedNumbers, key) > 0;
+    return planTable().at(key).searched == Searched::Number;
+}
+
+std::vector<std::pair<int, int>> pairsDividing(int gpus, const std::vector<int>& firsts,
+                                               const std::vector<int>& seconds) {
+    std::vector<std::pair<int, int>> pairs;
+    for (const int first : firsts) {
+        for (const int second : seconds) {
+            if (gpus % (1LL * first * second) == 0)
+                pairs.emplace_back(first, second);
+        }
+    }
+    return pairs;
 }
 
 bool pinsSplit(const Pins& pins) {
@@ -41,7 +52,11 @@ void Pins::add(std::string_view text) {
         auto range = m_ranges.find(key);
         if (range == m_ranges.end())
             range = m_ranges.emplace(key, std::pair(0, maxGpus));
-        (text[sign] == '<' ? range->second.second : range->second.first) = number(value);
+        auto& [lowest, highest] = range->second;
+        if (text[sign] == '<')
+            highest = number(value);
+        else
+            lowest = number(value);
         return;
     }
     for (const std::string& item : words(value, ",")) {
@@ -88,12 +103,11 @@ void Cut::applyTo(Plan& plan) const {
 
 Space::Space(const Plan& plan, const Pins& pins) : start(plan) {
     start.givenGlobalBatch = int(std::min<long long>(plan.globalBatch(), 1 << 30));
-    Json cleared = withoutSplit();
-    for (const char* key :
-         {"tp", "pp", "cp", "vp", "ep", "etp", "micro_batch", "fsdp", "fsdp_double_buffer", "fsdp_keep_transpose_cache",
-          "recompute_layers", "recompute_modules", "offload_layers", "sequence_parallel"})
-        cleared[key] = nullptr;
-
+    Json cleared = Json::object();
+    for (const Field& field : planTable().fields()) {
+        if (field.searched != Searched::No)
+            cleared[std::string(field.key)] = nullptr;
+    }
     cleared.update(pins.values());
     start = changed(start, cleared);
     // Packing follows the micro batch unless it is given, and it decides what a step trains on, so it is kept.
@@ -129,25 +143,27 @@ void Space::listShapes(const Pins& pins) {
     const std::vector<int> cps = allowed("cp", &Plan::cp);
     const std::vector<int> eps = allowed("ep", &Plan::ep);
     const std::vector<int> etps = routed ? allowed("etp", &Plan::givenEtp) : std::vector{1};
+    const auto expertSizes = pairsDividing(gpus, eps, etps);
     std::vector<int> microBatches = divisors(start.globalBatch());
     const int largest = resolve(start).data.isPacked ? 1 : mostMicroBatch;
     std::erase_if(microBatches, [&](int size) {
         return pins.has("micro_batch") ? !pins.allows("micro_batch", size) : size > largest;
     });
     const std::vector<bool> sharding = pins.has("fsdp") ? std::vector{start.fsdp} : std::vector{false, true};
-    for (const int tp : tps)
-        for (const int cp : cps)
-            for (const int ep : eps)
-                for (const int etp : etps)
-                    if (gpus % (1LL * tp * cp) == 0 && gpus % (1LL * ep * etp) == 0)
-                        for (const int microBatch : microBatches)
-                            for (const bool fsdp : sharding)
-                                shapes.push_back({tp, cp, ep, etp, microBatch, fsdp});
+    for (const auto& [tp, cp] : pairsDividing(gpus, tps, cps)) {
+        for (const auto& [ep, etp] : expertSizes) {
+            for (const int microBatch : microBatches) {
+                for (const bool fsdp : sharding)
+                    shapes.push_back({tp, cp, ep, etp, microBatch, fsdp});
+            }
+        }
+    }
 }
 
 void Space::listCuts(const Pins& pins) {
     using enum Cut::Way;
     const int slots = start.architecture().layers + 2;
+    const std::vector<Cut::Way> ways = pinsSplit(pins) ? std::vector{Pinned} : std::vector{Even, CountEnds, Balanced};
     Resolved probe = resolve(start);
     for (const int pp : divisors(start.gpus())) {
         if (!pins.allows("pp", pp) || pp > slots)
@@ -155,7 +171,7 @@ void Space::listCuts(const Pins& pins) {
         probe.pp = pp;
         for (int vp = 1; vp * pp <= slots && (vp <= mostVp || pins.has("vp")); ++vp) {
             std::vector<Cut> found;
-            for (const Cut::Way way : pinsSplit(pins) ? std::vector{Pinned} : std::vector{Even, CountEnds, Balanced}) {
+            for (const Cut::Way way : ways) {
                 Cut cut{.vp = vp, .way = way};
                 cut.applyTo(probe);
                 Findings findings;
@@ -176,11 +192,11 @@ void Space::listCuts(const Pins& pins) {
 }
 
 void Space::listRecompute(const Pins& pins) {
-    const Architecture& a = start.architecture();
-    while (leastRecomputeLayers < a.layers && !pins.allows("recompute_layers", leastRecomputeLayers))
+    const Architecture& architecture = start.architecture();
+    while (leastRecomputeLayers < architecture.layers && !pins.allows("recompute_layers", leastRecomputeLayers))
         ++leastRecomputeLayers;
     mostRecomputeLayers = leastRecomputeLayers;
-    while (start.canRecomputeLayers() && mostRecomputeLayers < a.layers &&
+    while (start.canRecomputeLayers() && mostRecomputeLayers < architecture.layers &&
            pins.allows("recompute_layers", mostRecomputeLayers + 1))
         ++mostRecomputeLayers;
     if (pins.values().contains("recompute_layers"))
@@ -196,9 +212,9 @@ void Space::listRecompute(const Pins& pins) {
         feedForward.insert(feedForward.end(),
                            {{"moe_act"}, start.model->has(Mlp) ? Strings{"mlp", "moe"} : Strings{"moe"}});
     std::vector<Strings> cheap{{}};
-    if (start.model->has(Moe) || a.mla)
+    if (start.model->has(Moe) || architecture.mla)
         cheap.push_back({"layernorm"});
-    if (a.mla)
+    if (architecture.mla)
         cheap.insert(cheap.end(), {{"mla_up_proj"}, {"mla_up_proj", "layernorm"}});
     for (const Strings& large : feedForward) {
         for (Strings names : cheap) {

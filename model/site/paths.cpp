@@ -4,9 +4,11 @@ namespace meshplan {
 namespace {
 
 std::optional<std::string> mountedSource(const Profile& profile, const std::string& path) {
+    if (profile.runtime == Runtime::None)
+        return std::nullopt;
     std::optional<std::string> source;
     size_t longest = 0;
-    for (const std::string& mount : profile.runtime == Runtime::None ? Strings() : profile.mounts) {
+    for (const std::string& mount : profile.mounts) {
         const Strings parts = split(mount, ':');
         std::string target = parts[std::min<size_t>(1, parts.size() - 1)];
         target.erase(target.find_last_not_of('/') + 1);
@@ -27,11 +29,16 @@ std::vector<DataPath> dataPaths(const Plan& plan) {
             paths.push_back({key, path, written, isPrefix});
     };
     const bool pretrain = plan.task == Task::Pretrain;
+    const auto addBlend = [&](const char* key, const Strings& blend) {
+        for (const std::string& item : blend) {
+            if (!toNumber<double>(item))
+                add(key, item, false, pretrain);
+        }
+    };
     if (!plan.isBenchmark()) {
-        for (const auto& [key, blend] : {std::pair{"data", &plan.givenData}, {"validation_data", &plan.validationData}})
-            for (const std::string& item : *blend)
-                if (!toNumber<double>(item) && (pretrain || blend == &plan.givenData))
-                    add(key, item, false, pretrain);
+        addBlend("data", plan.givenData);
+        if (pretrain)
+            addBlend("validation_data", plan.validationData);
         add("checkpoint_dir", plan.checkpointDir, true);
         add("index_dir", pretrain ? plan.indexDir : "", true);
     }

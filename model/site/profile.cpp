@@ -38,7 +38,9 @@ std::vector<Field> loginFields() {
             .matching(R"(\A[A-Za-z0-9_:][A-Za-z0-9_.:-]*\z)", "a host name; put the user in 'user'"),
         field("user", &P::user, "User", "Empty means what your SSH config says, or your own name.")
             .matching(R"(\A[A-Za-z0-9_][A-Za-z0-9_.@-]*\z)", "a user name"),
-        field("port", &P::port, "Port", "The SSH port.").range(1, 65535).follows("your SSH config, or 22"),
+        field("port", &P::port, "Port", "Where the login node listens for SSH.")
+            .range(1, 65535)
+            .follows("your SSH config, or 22"),
         oneLine(field("identity_file", &P::identityFile, "Key file",
                       "A private key; a certificate beside it is used too. Empty tries the agent and the usual keys.")),
         oneLine(field("known_hosts", &P::knownHosts, "Known hosts",
@@ -141,21 +143,12 @@ std::vector<Field> factFields() {
             .follows("no cost is shown"),
         field("stand_in", &P::standIn, "Stand-in trainer",
               "Nothing really trains here, so runs never calibrate estimates."),
-        field("version", &P::version, "Format version", "The version of the file format.").range(1, 1),
+        field("version", &P::version, "Format version", "Which edition of these keys the file is written in.")
+            .range(1, 1),
     };
 }
 
-} // namespace
-
-const Table<Profile>& profileTable() {
-    static const Table<Profile> table({{"Login", loginFields(), {.isLogin = true}},
-                                       {"Slurm", slurmFields()},
-                                       {"Container", containerFields()},
-                                       {"Hardware and limits", factFields()}});
-    return table;
-}
-
-void validate(const Profile& profile) {
+void refuseSecretsIn(const Profile& profile) {
     const Json stated = profileTable().changes(profile);
     refuseSecrets(stated);
     constexpr std::string_view secretName = R"((?i)(\A|_)(TOKEN|API_KEY|PASSWORD|SECRET(_ACCESS_KEY)?)\z)";
@@ -170,8 +163,9 @@ void validate(const Profile& profile) {
         if (matches(line, R"((?i)\b\w*(_TOKEN|_API_KEY)=["']?[\w-])"))
             throw InputError(
                 "setup: a line holds a secret, and scripts are not private; store it with 'meshplan-cli secret'");
-    if (profile.runtime == Runtime::None)
-        return;
+}
+
+void requireMountable(const Profile& profile) {
     const bool pyxis = profile.runtime == Runtime::Pyxis;
     for (const std::string& path : {profile.jobDir, profile.cacheDir})
         if (matches(path, pyxis ? "[ ,:]" : "[,:\"]"))
@@ -183,7 +177,23 @@ void validate(const Profile& profile) {
                              pyxis ? "a space" : "a quotation mark");
 }
 
-Profile parseProfile(const Document& document, const std::string& name) {
+} // namespace
+
+const Table<Profile>& profileTable() {
+    static const Table<Profile> table({{"Login", loginFields(), {.isLogin = true}},
+                                       {"Slurm", slurmFields()},
+                                       {"Container", containerFields()},
+                                       {"Hardware and limits", factFields()}});
+    return table;
+}
+
+void validate(const Profile& profile) {
+    refuseSecretsIn(profile);
+    if (profile.runtime != Runtime::None)
+        requireMountable(profile);
+}
+
+Profile parseProfile(const YamlDocument& document, const std::string& name) {
     requireKnownVersion(document);
     Profile profile{.name = name};
     profileTable().read(profile, document);
@@ -197,7 +207,7 @@ Profile parseProfile(const Document& document, const std::string& name) {
 }
 
 Profile readProfile(const Path& path) {
-    const Document document = readYamlMap(path);
+    const YamlDocument document = readYamlMap(path);
     const bool isPractice = path.filename() == "cluster.yaml" && document.value.value("stand_in", Json()) == true;
     return within(path.string(),
                   [&] { return parseProfile(document, isPractice ? "practice" : path.stem().string()); });

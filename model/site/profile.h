@@ -73,7 +73,7 @@ const Table<Profile>& profileTable();
 /// Throws an InputError for what no job could carry, and for secrets.
 void validate(const Profile& profile);
 
-Profile parseProfile(const Document& document, const std::string& name);
+Profile parseProfile(const YamlDocument& document, const std::string& name);
 Profile readProfile(const Path& path);
 std::string profileText(const Profile& profile);
 void writeProfile(const Path& path, const Profile& profile);

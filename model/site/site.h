@@ -13,9 +13,10 @@ struct Site {
 
     /// How many neighbouring ranks of this plan NVLink can join.
     [[nodiscard]] int nvlinkDomain(const Plan& plan) const {
-        const bool racks = plan.gpu->isRackScale() || profile.nvlinkDomain > plan.gpusPerNode();
-        return std::min(profile.nvlinkDomain.value_or(racks ? plan.gpu->nvlinkDomain : maxGpus),
-                        racks ? maxGpus : plan.ranksPerNode());
+        const bool spansNodes = plan.gpu->isRackScale() || profile.nvlinkDomain > plan.gpusPerNode();
+        if (spansNodes)
+            return profile.nvlinkDomain.value_or(plan.gpu->nvlinkDomain);
+        return std::min(profile.nvlinkDomain.value_or(maxGpus), plan.ranksPerNode());
     }
 };
 

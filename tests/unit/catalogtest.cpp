@@ -131,7 +131,7 @@ private slots:
         writeFile(folder / "gpus/h100-nvl.yaml", "like: h100\nmemory_gib: 93\n");
         const Catalog own(folder);
         QCOMPARE(own.model("short")->architecture().layers, 4);
-        QCOMPARE(own.gpu("H100-NVL").memoryGib, 93);
+        QCOMPARE(own.gpu("H100-NVL")->memoryGib, 93);
         EXPECT_TEXT(refusal([&] { std::ignore = own.model("broken"); }), "Did you mean 'num_layers'");
     }
 

@@ -21,12 +21,18 @@ private slots:
                  "");
     }
 
-    void everyFieldTeaches() {
+    /// Help that only repeats its label, or another key's help, teaches nothing.
+    void everyFieldHasHelpOfItsOwn() {
         for (const FieldList* table :
-             std::initializer_list<const FieldList*>{&planTable(), &profileTable(), &architectureTable()})
-            for (const Field& field : table->fields())
-                EXPECT(!field.label.empty() && field.help.size() > field.label.size() && field.help.ends_with('.'),
-                       "{}", field.key);
+             std::initializer_list<const FieldList*>{&planTable(), &profileTable(), &architectureTable()}) {
+            std::set<std::string_view> seen;
+            for (const Field& field : table->fields()) {
+                const Strings named = words(lowered(fmt::format("{} {} the a of", field.label, field.key)), " _");
+                Strings added = words(lowered(field.help), " .,;:");
+                std::erase_if(added, [&](const std::string& word) { return std::ranges::count(named, word) > 0; });
+                EXPECT(!field.label.empty() && added.size() >= 2 && seen.insert(field.help).second, "{}", field.key);
+            }
+        }
     }
 
     /// The first job needs a cluster, so the cluster tests run that page.

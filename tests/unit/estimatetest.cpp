@@ -1,5 +1,6 @@
 #include "model/estimate/estimate.h"
 #include "model/advise/presets.h"
+#include "model/estimate/timeline.h"
 #include "model/plan/planfile.h"
 #include "model/rules/rules.h"
 #include "tests/reference/accuracy.h"
@@ -30,7 +31,7 @@ private slots:
         QCOMPARE_LT(reached.firmSweeps.regret, 0.01);
     }
 
-    void verdictsMatchRunsThatLivedOrDied() {
+    void verdictsMatchRunsThatFitOrRanOutOfMemory() {
         const std::vector<Json> rows = referenceRows("fits");
         size_t tight = 0;
         for (const Json& row : rows) {
@@ -78,12 +79,18 @@ private slots:
         QCOMPARE_LT(sum / count, 0.011);
     }
 
-    void partsAddUp() {
+    /// The closed form of a step against the schedule played pass by pass, and against the GPU's peak.
+    void figuresAreConsistent() {
         Random random(8);
         for (int round = 0; round < 200; ++round) {
-            const Estimate e = estimate(random.validPlan()).value();
-            QVERIFY(std::abs(std::reduce(e.seconds.begin(), e.seconds.end()) / e.stepSeconds - 1) < 1e-9 &&
-                    std::ranges::min(e.seconds) > -1e-9);
+            const Plan plan = random.validPlan();
+            const Estimate e = estimate(plan).value();
+            QVERIFY(std::ranges::min(e.seconds) > -1e-9 && throughput(plan, {}, e.stepSeconds).mfu < 1);
+            if (const Timeline played = playSchedule(plan, {}, 4000); played.microbatches == plan.microbatches()) {
+                const double passSeconds = std::reduce(e.seconds.begin(), e.seconds.begin() + blockTimeParts);
+                QCOMPARE_GT(played.seconds, 0.999 * passSeconds);
+                QCOMPARE_LT(played.seconds, 1.15 * (passSeconds + e.seconds[size_t(TimePart::Bubble)]));
+            }
             for (const StageEstimate& stage : e.stages) {
                 QVERIFY(std::abs(std::reduce(stage.bytes.begin(), stage.bytes.end()) / stage.totalBytes - 1) < 1e-9 &&
                         std::ranges::min(stage.bytes) >= 0);
@@ -106,6 +113,15 @@ private slots:
                             fewer.stages[rank].part(MemoryPart::Activations) ||
                         more.stages[rank].part(MemoryPart::Loss) < fewer.stages[rank].part(MemoryPart::Loss));
         }
+    }
+
+    void aWindowShortensAHybridsAttention() {
+        const auto attentionSeconds = [](const std::string& model) {
+            const Plan plan = planFromYaml("{gpu: h100, seq_len: 32768, model: " + model + "}");
+            return estimate(plan).value().secondsIn(TimePart::AttentionCore);
+        };
+        QCOMPARE_LT(attentionSeconds("{base: nemotronh-8b, window_size: [1023, 0]}"),
+                    0.95 * attentionSeconds("nemotronh-8b"));
     }
 
     void followsTheSite() {

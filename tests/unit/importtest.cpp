@@ -252,9 +252,9 @@ private slots:
         writeFile(folder / "gpus/rack.yaml", "like: gb200\ngpus_per_node: 2\n");
         writeFile(folder / "gpus/nvl4.yaml", "like: gb200\nnvlink_domain: 4\n");
         const Catalog own(folder);
-        QVERIFY(own.gpu("h100x4").nvlinkDomain == 4 && !own.gpu("h100x4").isRackScale());
-        QVERIFY(own.gpu("rack").isRackScale());
-        QVERIFY(own.gpu("nvl4").graceCpu && !own.gpu("nvl4").isRackScale());
+        QVERIFY(own.gpu("h100x4")->nvlinkDomain == 4 && !own.gpu("h100x4")->isRackScale());
+        QVERIFY(own.gpu("rack")->isRackScale());
+        QVERIFY(own.gpu("nvl4")->graceCpu && !own.gpu("nvl4")->isRackScale());
     }
 };
 

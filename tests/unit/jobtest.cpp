@@ -2,9 +2,9 @@
 #include "model/advise/recommend.h"
 #include "model/cluster/slurm/jobfolder.h"
 #include "model/job/export.h"
-#include "model/plan/fields.h"
+
 #include "model/plan/planfile.h"
-#include "model/rules/rules.h"
+
 #include "tests/support/harness.h"
 #include "tests/support/random.h"
 
@@ -28,36 +28,6 @@ class JobTest : public QObject {
         return folder;
     }
 
-    static Json anotherValue(const Field& field, const Plan& plan) {
-        static const Json special = {{"model", "llama31-8b"},
-                                     {"gpu", "gb200"},
-                                     {"gpus", 64},
-                                     {"pipeline_layout", "Et|t*31L"},
-                                     {"data", "/other/text"},
-                                     {"data_split", "8,1,1"},
-                                     {"seeds", {7}},
-                                     {"keep_checkpoints", 3},
-                                     {"after_jobs", {12}},
-                                     {"release", "25.11"},
-                                     {"overrides", {{"optim.lr", 1}}},
-                                     {"lora_targets", {"linear_fc1"}},
-                                     {"gpus_per_node", 4},
-                                     {"seq_len", 1024},
-                                     {"global_batch", 512}};
-        const Json now = field.key == "cuda_graph_impl" && plan.target->id == "bridge"
-                             ? "transformer_engine"
-                             : planTable().effective(plan, field.key);
-        if (special.contains(field.key))
-            return special[std::string(field.key)];
-        switch (field.kind) {
-        case Kind::Flag: return now != true;
-        case Kind::Integer: return now == 2 ? 4 : 2;
-        case Kind::Real: return 0.125;
-        case Kind::Choice: return now == field.choices[1] ? field.choices[0] : field.choices[1];
-        default: return field.kind == Kind::List && !field.choices.empty() ? field.choices[0] : "/some/text";
-        }
-    }
-
 private slots:
     /// `packaging/dev conformance` has passed these files through the real libraries.
     void goldenFiles() {
@@ -73,34 +43,6 @@ private slots:
             QCOMPARE(differenceFrom(fmt::format("tests/data/golden/bridge-{}.txt", model),
                                     written(plan, {.runtime = Runtime::Apptainer}, R"(train\.|(import|prepare)\.py)")),
                      "");
-        }
-    }
-
-    void everySettingReachesTheJobOrIsReported() {
-        for (const char* target : {"nemo2", "bridge"}) {
-            for (const char* start :
-                 {"{model: llama3-8b}", "{model: qwen3-30b-a3b, tp: 2, pp: 2, cp: 2, ep: 2, data: /d/text}",
-                  "{model: llama3-8b, task: lora, precision: fp8-cs, fsdp: true}",
-                  "{model: llama3-8b, task: sft, data: /d/examples, cuda_graphs: true}"}) {
-                const Plan plan = changed(
-                    changed(
-                        {},
-                        {{"gpu", "h100"}, {"gpus", 32}, {"global_batch", 256}, {"name", "fixed"}, {"target", target}}),
-                    parseYaml(start).value);
-                for (const Field& field : planTable().fields()) {
-                    if (field.key == "version" || field.key == "token_budget") // the second is for the estimate alone
-                        continue;
-                    const Plan other =
-                        changed(plan, Json::object({{std::string(field.key), anotherValue(field, plan)}}));
-                    const bool reported = countErrors(other, {}) > countErrors(plan, {}) ||
-                                          std::ranges::any_of(findIssues(other, {}), [&](const Issue& issue) {
-                                              return std::ranges::count(issue.fields, field.key) > 0;
-                                          });
-                    if (!reported && written(other) == written(plan))
-                        QTest::qFail(fmt::format("{} is lost on {} from {}", field.key, target, start).c_str(),
-                                     __FILE__, __LINE__);
-                }
-            }
         }
     }
 

@@ -100,6 +100,22 @@ private slots:
         EXPECT_TEXT(guard(changed(first, {{"tp", 4}}), "check").output, "warning|The checkpoints were saved with tp 2");
     }
 
+    void aRecordFromBeforeAnOverrideBecameAKeyNeedsOnlyConsent() {
+        const Path folder = scratch();
+        const Plan earlier = training(folder, {{"overrides", {{"optim.config.lr", 1e-4}}}});
+        const Plan migrated = planFromYaml(planText(earlier));
+        trainInto(folder, earlier);
+        QCOMPARE(guard(migrated, "check").status, 1);
+        shell("sed -i '/^keys /d' meshplan-training.txt", folder); // as an earlier release wrote it
+        const Ran asked = guard(migrated, "check");
+        QCOMPARE(asked.status, 4);
+        EXPECT_TEXT(asked.errors, "learning_rate: unset in the folder");
+        qputenv("MESHPLAN_ADOPT", "1");
+        const int status = guard(migrated, "claim").status;
+        qunsetenv("MESHPLAN_ADOPT");
+        QVERIFY(status == 0 && guard(migrated, "check").status == 0);
+    }
+
     void aTildeIsNoFolder() {
         const Plan plan = planFromYaml("model: llama3-8b\ngpu: h100\ndata: /d/text\nname: ~\ncheckpoint_dir: ~\n");
         QVERIFY(!plan.givenName);

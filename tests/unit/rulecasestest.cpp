@@ -23,7 +23,7 @@ private slots:
             keys.update(example["plan"]);
             EXPECT(!fires(rule, keys, {}), "{} fires before the change", rule);
             keys.update(example.value("change", Json::object()));
-            const Document profile = parseYaml(toJsonText(example.value("profile", Json::object())));
+            const YamlDocument profile = parseYaml(toJsonText(example.value("profile", Json::object())));
             EXPECT(fires(rule, keys, {parseProfile(profile, "test")}), "{} does not fire", rule);
         }
     }

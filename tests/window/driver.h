@@ -46,7 +46,10 @@ public:
         QWidget& field = find(name);
         field.setFocus();
         QTest::keyClick(&field, Qt::Key_A, Qt::ControlModifier);
-        text.isEmpty() ? QTest::keyClick(&field, Qt::Key_Delete) : QTest::keyClicks(&field, text);
+        if (text.isEmpty())
+            QTest::keyClick(&field, Qt::Key_Delete);
+        else
+            QTest::keyClicks(&field, text);
     }
 
     void choose(const QString& name, const QString& text) {

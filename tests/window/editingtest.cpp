@@ -1,5 +1,7 @@
+#include "model/plan/fields.h"
 #include "model/plan/planfile.h"
 #include "tests/window/driver.h"
+#include "ui/form/fieldform.h"
 
 #include <QMimeData>
 
@@ -160,16 +162,31 @@ private slots:
     }
 
     void everyFieldIsReachedByKeyboard() {
-        Driver user;
-        user.click("Training");
+        Driver user({writeFile(scratch() / "plan.yaml", "{model: qwen3-30b-a3b, gpu: h100, task: lora}")});
+        QStringList wanted{"preset", "Memory", "cluster", "submit", "memory plot", "memory parts"};
+        for (const Field& field : planTable().fields()) {
+            if (!appliesTo(field, user.plan()))
+                continue;
+            user.window.findChild<ui::FieldForm*>()->reveal(field.key);
+            wanted << QString::fromUtf8(field.key);
+        }
         QSet<QString> reached;
-        for (int step = 0; step < 120; ++step) {
+        for (qsizetype step = 0; step < 3 * wanted.size(); ++step) {
             QTest::keyClick(QApplication::focusWidget(), Qt::Key_Tab);
             reached << QApplication::focusWidget()->objectName();
         }
-        for (const char* name : {"model", "preset", "tp", "steps", "Memory", "learning_rate", "cluster", "submit",
-                                 "memory plot", "memory parts"})
-            QVERIFY2(reached.contains(name), name);
+        for (const QString& name : wanted)
+            QVERIFY2(reached.contains(name), qPrintable(name));
+    }
+
+    void aPlanBringsItsOwnGpu() {
+        Driver user(
+            {writeFile(scratch() / "plan.yaml", "{model: llama3-8b, gpu: {id: mine, like: h100, memory_gib: 93}}")});
+        QCOMPARE(user.find<QComboBox>("gpu").currentText(), "mine (from this plan)");
+        user.choose("gpu", "H200");
+        QCOMPARE(user.plan().gpu->id, "h200");
+        user.act("undo");
+        QVERIFY(user.plan().gpu->memoryGib == 93 && user.find<QComboBox>("gpu").currentText().startsWith("mine"));
     }
 };
 

@@ -164,11 +164,13 @@ private slots:
         }
     }
 
-    void screenshotForTheReadme() {
+    /// The README shows this moment, and MESHPLAN_UPDATE takes its picture.
+    void anOverflowIsShownWithItsFixes() {
         Driver user({.cluster = writeFile(scratch() / "practice.yaml", "host: 127.0.0.1\n").string()});
         user.type("micro_batch", "2");
         user.window.setFocus();
         QTRY_VERIFY_WITH_TIMEOUT(user.window.findChild<QPushButton*>("fix") != nullptr, 30'000);
+        QVERIFY(user.window.document().verdict().overflows());
         QTest::qWait(50);
         if (qEnvironmentVariableIsSet("MESHPLAN_UPDATE"))
             user.window.grab().save(sourcePath("docs/window.png").c_str());

@@ -32,7 +32,7 @@ void ClusterPicker::choose(const Path& path) {
             m_path = std::filesystem::absolute(path);
             m_names[m_path] = m_profile.name;
         }
-    } catch (const InputError& error) {
+    } catch (const Failure& error) {
         emit notice(error.what(), Severity::Error);
     }
     for (const Path& file : namedProfiles())

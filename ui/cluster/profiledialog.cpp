@@ -97,7 +97,7 @@ void ProfileDialog::accept() {
         writeProfile(path, m_profile);
         m_path = path;
         QDialog::accept();
-    } catch (const InputError& error) {
+    } catch (const Failure& error) {
         tell(error.what(), true);
     }
 }

@@ -170,7 +170,7 @@ void RunStore::write(const std::function<void(History&)>& change) {
         try {
             History history;
             change(history);
-        } catch (const InputError& error) {
+        } catch (const Failure& error) {
             QMetaObject::invokeMethod(
                 this, [this, message = QString(error.what())] { emit notice(message, Severity::Error); });
         }

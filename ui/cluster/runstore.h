@@ -75,7 +75,7 @@ private:
     std::map<std::string, Pace> m_paces;
     bool m_submitting = false;
     QTimer m_timer;
-    LatestJob m_loading;
+    LatestJob m_loading{LatestJob::Urgency::Prompt};
     QThreadPool m_writing;
 };
 

@@ -70,12 +70,12 @@ void PlanDocument::show(const State& state) {
         return;
     m_fixing.start(
         [verdict = m_verdict, plan = plan(), site = m_site](const std::stop_token& stop) {
-            Verdict mended = verdict;
-            addFixes(mended, plan, site, stop);
-            return mended;
+            Verdict fixed = verdict;
+            addFixes(fixed, plan, site, stop);
+            return fixed;
         },
-        [this](Verdict mended) {
-            m_verdict = std::move(mended);
+        [this](Verdict fixed) {
+            m_verdict = std::move(fixed);
             emit fixesFound();
         });
 }

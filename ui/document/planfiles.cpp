@@ -49,7 +49,7 @@ bool PlanFiles::attempt(Work work) {
     try {
         work();
         return true;
-    } catch (const InputError& error) {
+    } catch (const Failure& error) {
         emit m_document.notice(error.what(), Severity::Error);
         return false;
     }

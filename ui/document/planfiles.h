@@ -51,7 +51,7 @@ private:
     Path m_draft;
     QLockFile m_draftLock;
     QTimer m_draftTimer;
-    LatestJob m_drafting;
+    LatestJob m_drafting{LatestJob::Urgency::Prompt};
 };
 
 } // namespace meshplan::ui

@@ -87,8 +87,9 @@ void FieldEditor::makeMenu(QComboBox* menu) {
     if (menu == nullptr) {
         if (!m_field.absent.empty())
             m_menu->addItem("auto", "");
-        for (const std::string_view choice :
-             m_field.kind == Kind::Flag ? std::vector<std::string_view>{"on", "off"} : m_field.choices)
+        const std::vector<std::string_view> flagChoices{"on", "off"};
+        const auto& choices = m_field.kind == Kind::Flag ? flagChoices : m_field.choices;
+        for (const std::string_view choice : choices)
             m_menu->addItem(qs(choice), qs(choice));
     }
     connect(m_menu, &QComboBox::activated, this, [this](int index) {
@@ -96,6 +97,21 @@ void FieldEditor::makeMenu(QComboBox* menu) {
             report(m_menu->itemData(index).toString().toStdString());
         emit finished();
     });
+}
+
+void FieldEditor::suggestIn(QComboBox& box) const {
+    const bool adds = m_field.kind == Kind::List && !m_line->text().trimmed().isEmpty();
+    for (const std::string_view choice : m_field.choices)
+        box.addItem(qs(choice), adds ? m_line->text() + ", " + qs(choice) : qs(choice));
+    for (const SizeChoice& size : sizes()) {
+        box.addItem(size.works ? fineIcon() : QIcon(), QString::number(size.value), size.value);
+        if (!size.works)
+            box.setItemData(box.count() - 1, quietColor(), Qt::ForegroundRole);
+    }
+}
+
+std::vector<SizeChoice> FieldEditor::sizes() const {
+    return m_sizes ? m_sizes() : std::vector<SizeChoice>();
 }
 
 void FieldEditor::makeLine(SizeChoices sizes) {
@@ -107,16 +123,7 @@ void FieldEditor::makeLine(SizeChoices sizes) {
         box->setEditable(true);
         box->setCompleter(nullptr);
         box->setInsertPolicy(QComboBox::NoInsert);
-        box->fill = [this, box] {
-            const bool adds = m_field.kind == Kind::List && !m_line->text().trimmed().isEmpty();
-            for (const std::string_view choice : m_field.choices)
-                box->addItem(qs(choice), adds ? m_line->text() + ", " + qs(choice) : qs(choice));
-            for (const SizeChoice& size : m_sizes ? m_sizes() : std::vector<SizeChoice>()) {
-                box->addItem(size.works ? fineIcon() : QIcon(), QString::number(size.value), size.value);
-                if (!size.works)
-                    box->setItemData(box->count() - 1, quietColor(), Qt::ForegroundRole);
-            }
-        };
+        box->fill = [this, box] { suggestIn(*box); };
         connect(box, &QComboBox::activated, this, [this, box](int index) {
             const QString chosen = box->itemData(index).toString();
             box->clear(); // so that the line shows no mark, and Enter chooses nothing
@@ -180,7 +187,7 @@ void FieldEditor::setValue(const Json& value, const Json& inForce) {
 void FieldEditor::step(int by) {
     const long long current = m_inForce.is_number() ? m_inForce.get<long long>() : 0;
     std::set<long long> stops;
-    for (const SizeChoice& size : m_sizes ? m_sizes() : std::vector<SizeChoice>())
+    for (const SizeChoice& size : sizes())
         if ((size.value - current) * by > 0)
             stops.insert(size.value);
     if (!m_sizes)

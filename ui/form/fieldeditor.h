@@ -37,6 +37,8 @@ private:
     void makeMenu(QComboBox* menu);
     void makeLine(SizeChoices sizes);
     void makeLines();
+    void suggestIn(QComboBox& box) const;
+    [[nodiscard]] std::vector<SizeChoice> sizes() const;
     void report(const Json& raw);
     void step(int by);
 

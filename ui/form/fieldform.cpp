@@ -159,32 +159,35 @@ void FieldForm::showLine(Line& line, const Look& look) {
 }
 
 void FieldForm::refresh() {
-    for (Section& section : m_sections) {
-        const bool open = !section.body->isHidden();
-        if (open && section.body->layout() == nullptr)
-            build(section);
-        bool applies = false;
-        bool troubled = false;
-        int differing = 0;
-        for (Line& line : section.lines) {
-            const Look look = lookOf(*line.field);
-            applies = applies || look.applies;
-            troubled = troubled || look.problem == Severity::Error;
-            differing += look.differsFrom.empty() ? 0 : 1;
-            if (line.editor != nullptr)
-                showLine(line, look);
-        }
-        section.heading->setVisible(applies);
-        section.heading->setArrowType(open ? Qt::DownArrow : Qt::RightArrow);
-        QString summary;
-        if (troubled)
-            summary = "  !";
-        else if (differing > 0)
-            summary = qformat("  • {}", differing);
-        section.heading->setText(" " + qs(section.name) + (open ? QString() : summary));
-        setTextColor(section.heading,
-                     troubled && !open ? severityColor(Severity::Error) : palette().buttonText().color());
+    for (Section& section : m_sections)
+        showSection(section);
+}
+
+void FieldForm::showSection(Section& section) {
+    const bool isOpen = !section.body->isHidden();
+    if (isOpen && section.body->layout() == nullptr)
+        build(section);
+    bool applies = false;
+    bool hasError = false;
+    int differing = 0;
+    for (Line& line : section.lines) {
+        const Look look = lookOf(*line.field);
+        applies = applies || look.applies;
+        hasError = hasError || look.problem == Severity::Error;
+        differing += look.differsFrom.empty() ? 0 : 1;
+        if (line.editor != nullptr)
+            showLine(line, look);
     }
+    section.heading->setVisible(applies);
+    section.heading->setArrowType(isOpen ? Qt::DownArrow : Qt::RightArrow);
+    const bool hidesError = hasError && !isOpen;
+    QString summary;
+    if (hidesError)
+        summary = "  !";
+    else if (differing > 0 && !isOpen)
+        summary = qformat("  • {}", differing);
+    section.heading->setText(" " + qs(section.name) + summary);
+    setTextColor(section.heading, hidesError ? severityColor(Severity::Error) : palette().buttonText().color());
 }
 
 void FieldForm::reveal(std::string_view key) {

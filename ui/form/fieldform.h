@@ -73,6 +73,7 @@ private:
         std::vector<Line> lines;
     };
 
+    void showSection(Section& section);
     void build(Section& section);
     void take(Line& line, const Json& raw);
     void setRefusal(Line& line, const QString& message);

@@ -92,10 +92,10 @@ FieldEditor* PlanForm::makeEditor(const Field& field) {
     if (field.key == "model")
         return new FieldEditor(field, this, {}, makeModelPicker());
     if (field.key == "gpu") {
-        auto* gpus = new QComboBox;
-        for (const Gpu& gpu : catalog().gpus())
-            gpus->addItem(qs(gpu.name), qs(gpu.id));
-        return new FieldEditor(field, this, {}, gpus);
+        m_gpus = new QComboBox;
+        for (const GpuPtr& gpu : catalog().gpus())
+            m_gpus->addItem(qs(gpu->name), qs(gpu->id));
+        return new FieldEditor(field, this, {}, m_gpus);
     }
     if (field.kind == Kind::Choice && field.traits.isMain) {
         auto* menu = new QComboBox;
@@ -162,12 +162,24 @@ void PlanForm::showPresets() {
     m_presets->setCurrentIndex(inUse == m_listed.end() ? -1 : int(inUse - m_listed.begin()));
 }
 
+// A plan brings its own GPU along, which the catalogue may lack, or have with other values.
+void PlanForm::showGpu() {
+    const Json inPlan = catalog().writeGpu(*m_document.plan().gpu);
+    const std::vector<GpuPtr>& known = catalog().gpus();
+    const auto same = std::ranges::find(known, inPlan, [](const GpuPtr& gpu) { return catalog().writeGpu(*gpu); });
+    m_gpus->removeItem(int(known.size()));
+    if (same == known.end())
+        m_gpus->addItem(tr("%1 (from this plan)").arg(qs(m_document.plan().gpu->name)), qs(toJsonText(inPlan)));
+    m_gpus->setCurrentIndex(int(same - known.begin()));
+}
+
 void PlanForm::showPlan() {
     const Plan& plan = m_document.plan();
     if (std::exchange(m_preset, m_document.preset()) != m_document.preset() && m_preset != nullptr)
         m_presetPlan = m_preset->plan();
     refresh();
     showPresets();
+    showGpu();
     m_models->setCurrentIndex(m_models->findData(qs(plan.model->id())));
     m_models->setEditText(qs(plan.model->name()));
     m_nodes->setText(qformat("{} of {}", counted(plan.nodes(), "node"), plan.ranksPerNode()));

@@ -21,10 +21,12 @@ protected:
 private:
     void showPlan();
     void showPresets();
+    void showGpu();
     QComboBox* makeModelPicker();
 
     PlanDocument& m_document;
     QComboBox* m_models = nullptr;
+    QComboBox* m_gpus = nullptr;
     QComboBox* m_presets = nullptr;
     QLabel* m_nodes = nullptr;
     QLabel* m_replicas = nullptr;

@@ -29,7 +29,7 @@ void Page::refresh() {
 }
 
 QString Page::noLayout() {
-    return tr("These sizes define no layout. The list below says why, and how to mend it.");
+    return tr("These sizes define no layout. The list below says why, and how to fix it.");
 }
 
 void Page::showEvent(QShowEvent* /*event*/) {

@@ -6,6 +6,14 @@
 #include "ui/parts/theme.h"
 #include "ui/parts/widgets.h"
 
+#include <QCheckBox>
+#include <QComboBox>
+#include <QPlainTextEdit>
+#include <QRegularExpression>
+#include <QScrollBar>
+
+#include <atomic>
+
 namespace meshplan::ui {
 
 namespace {
@@ -18,7 +26,8 @@ constexpr size_t plottedSteps = 1000;
 
 struct RunLog::Reading {
     std::string path;
-    // The window's thread has these, and the login's thread the rest.
+    std::atomic<bool> isAbandoned = false; ///< the user has moved on to another log
+                                           // The window's thread has these, and the login's thread the rest.
     bool busy = false;
     bool paused = false;
     long long offset = -1;
@@ -96,6 +105,8 @@ void RunLog::follow(const Run& run) {
 void RunLog::restart() {
     m_text->clear();
     showSteps({});
+    if (m_reading)
+        m_reading->isAbandoned = true;
     m_reading = m_run.jobs.empty()
                     ? nullptr
                     : std::make_shared<Reading>(m_run.location().logOf(m_run.jobs.at(m_job->currentIndex()).step));
@@ -109,7 +120,7 @@ void RunLog::fetch(bool mayAsk) {
     m_reading->busy = true;
     const auto work = [this, reading = m_reading,
                        start = m_fromStart->isChecked()](Cluster& cluster) -> std::function<void()> {
-        if (reading.use_count() == 1) // the user has moved on to another run
+        if (reading->isAbandoned)
             return [] {};
         LogPiece piece =
             readLog(cluster, reading->path, start ? 0 : reading->offset, start ? shownBytes : plottedBytes);

@@ -153,7 +153,7 @@ void RunsPage::showDiagnosis(const Run& run) {
 void RunsPage::reopen(const Fix& fix) {
     try {
         emit planWanted(chosen()->plan(), fix);
-    } catch (const InputError& error) {
+    } catch (const Failure& error) {
         emit m_document.notice(error.what(), Severity::Error);
     }
 }
@@ -161,10 +161,10 @@ void RunsPage::reopen(const Fix& fix) {
 void RunsPage::resume() {
     const Run run = *chosen();
     try {
-        // The chosen cluster's profile is the one in sight, which the user may have mended since the failure.
+        // The chosen cluster's profile is the one in sight, which the user may have fixed since the failure.
         const Site& site = m_document.site();
         m_store.resume(run, leadsTo(site.profile, run) ? site : m_store.siteOf(profileToResume(run)));
-    } catch (const InputError& error) {
+    } catch (const Failure& error) {
         emit m_document.notice(error.what(), Severity::Error);
     }
 }

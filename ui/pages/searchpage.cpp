@@ -35,9 +35,10 @@ void fillTable(TableView& table, const std::vector<Candidate>& results, const Si
         cells.push_back(numberCell(result.peakBytes / gib, 1, plan.gpu->memoryGib));
         if (result.fit == Fit::Tight)
             cells.back().text.prepend("tight ");
-        for (const int size : experts ? std::vector{plan.tp, plan.pp, plan.vp, plan.cp, plan.ep, plan.etp()}
-                                      : std::vector{plan.tp, plan.pp, plan.vp, plan.cp})
+        for (const int size : {plan.tp, plan.pp, plan.vp, plan.cp})
             cells.push_back(numberCell(size));
+        if (experts)
+            cells.insert(cells.end(), {numberCell(plan.ep), numberCell(plan.etp())});
         cells.insert(cells.end(), {numberCell(plan.microBatch), {qs(describeExtras(plan))}});
     }
     table.setRows(std::move(rows), headings);

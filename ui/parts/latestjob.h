@@ -13,9 +13,15 @@ class LatestJob : public QObject {
     Q_OBJECT
 
 public:
-    LatestJob() {
+    enum class Urgency : std::uint8_t {
+        Background, ///< long work, which must never take the CPU from the window
+        Prompt,     ///< short work, which a busy machine must not hold up
+    };
+
+    explicit LatestJob(Urgency urgency = Urgency::Background) {
         m_pool.setMaxThreadCount(1);
-        m_pool.setThreadPriority(QThread::IdlePriority);
+        if (urgency == Urgency::Background)
+            m_pool.setThreadPriority(QThread::IdlePriority);
     }
     ~LatestJob() override { finish(); }
 

@@ -17,7 +17,7 @@ std::string gpuNamedIn(const std::string& text) {
         return has("80gb") || has("80") ? "a100" : "";
     }
     const auto found = std::ranges::find_if(catalog().gpus(), has, &Gpu::id);
-    return found == catalog().gpus().end() ? "" : found->id;
+    return found == catalog().gpus().end() ? "" : (*found)->id;
 }
 
 /// A line of sinfo: name, time limit, nodes, job size, resources, features. A partition has one for each kind of node.

@@ -6,6 +6,7 @@
 #include "model/job/environment.h"
 #include "model/job/trainingrecord.h"
 
+#include "model/plan/overrides.h"
 #include "model/site/paths.h"
 
 #include <fmt/ranges.h>
@@ -153,6 +154,7 @@ std::string checkpointScript(const Resolved& plan, const Profile& profile) {
         plan.checkpointDir.empty() ? "$PWD/checkpoints" : shellQuoted(hostPath(profile, plan.checkpointDir));
     return fillTemplate("slurm/checkpoints.sh",
                         {{"root", root},
+                         {"known_keys", governedAttributesDigest(plan)},
                          {"seed", plan.seeds.empty() ? "unset" : fmt::format("${{2:-{}}}", plan.seeds.front())},
                          {"one_seed", plan.seeds.size() <= 1},
                          {"several_seeds", plan.seeds.size() > 1},

@@ -6,29 +6,30 @@
 
 namespace meshplan::bridge {
 
-void writeRecipe(PythonScript& py, const Resolved& plan) {
+void writeRecipe(PythonScript& script, const Resolved& plan) {
     const Recipe& recipe = plan.recipe();
-    const Architecture& a = plan.architecture();
-    py.call("cfg = ", py.use(recipe.module, recipe.function), {});
+    const Architecture& architecture = plan.architecture();
+    script.call("cfg = ", script.use(recipe.module, recipe.function), {});
     const bool leavesModelOpen = recipe.quirks.value("leaves_model_open", false);
     if (leavesModelOpen) {
         if (plan.weights.areImported()) {
-            py.call("source = ", py.use("megatron.bridge", "AutoBridge") + ".from_hf_pretrained",
-                    {{"", pythonLiteral(a.hfId)}});
-            py.line("cfg.model = source.to_megatron_provider(load_weights=False)");
+            script.call("source = ", script.use("megatron.bridge", "AutoBridge") + ".from_hf_pretrained",
+                        {{"", pythonLiteral(architecture.hfId)}});
+            script.line("cfg.model = source.to_megatron_provider(load_weights=False)");
         } else {
-            py.call("cfg.model = ",
-                    a.mla ? py.use("megatron.bridge.models.mla_provider", "MLAModelProvider")
-                          : py.use("megatron.bridge.models.gpt_provider", "GPTModelProvider"),
-                    {});
+            script.call("cfg.model = ",
+                        architecture.mla ? script.use("megatron.bridge.models.mla_provider", "MLAModelProvider")
+                                         : script.use("megatron.bridge.models.gpt_provider", "GPTModelProvider"),
+                        {});
         }
     }
-    py.line(
+    script.line(
         "model = cfg.model\ncfg.env_vars = {}  # train.sbatch sets them for this plan; the recipe's are for its own");
     // A recipe reads its shape from its own repository, and notes that as the source of the weights.
     if (plan.weights.areImported() && !leavesModelOpen)
-        py.line(fmt::format("model.hf_model_id, model.hf_model_revision = {}, None", pythonLiteral(a.hfId)));
-    writeOwnRecipeBalancing(py, "model", plan);
+        script.line(
+            fmt::format("model.hf_model_id, model.hf_model_revision = {}, None", pythonLiteral(architecture.hfId)));
+    writeOwnRecipeBalancing(script, "model", plan);
 }
 
 } // namespace meshplan::bridge

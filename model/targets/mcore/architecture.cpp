@@ -6,79 +6,81 @@
 namespace meshplan {
 namespace {
 
-std::string activationCode(PythonScript& py, Activation activation) {
+std::string activationCode(PythonScript& script, Activation activation) {
     switch (activation) {
     case Activation::Silu: return "torch.nn.functional.silu";
     case Activation::Gelu: return "torch.nn.functional.gelu";
-    case Activation::SquaredRelu: return py.use("megatron.core.activations", "squared_relu");
+    case Activation::SquaredRelu: return script.use("megatron.core.activations", "squared_relu");
     case Activation::QuickGelu: break;
     }
-    return py.use("megatron.core.activations", "quick_gelu");
+    return script.use("megatron.core.activations", "quick_gelu");
 }
 
-bool fusesActivation(const Architecture& a) {
-    if (a.activation == Activation::Silu)
-        return a.gated;
-    return a.activation == Activation::Gelu && (a.gated || a.linearBias);
+bool fusesActivation(const Architecture& architecture) {
+    if (architecture.activation == Activation::Silu)
+        return architecture.gated;
+    return architecture.activation == Activation::Gelu && (architecture.gated || architecture.linearBias);
 }
 
 /// Assigns an architecture's values to the attributes of the same names in the library's configuration.
 class ArchitectureWriter {
 public:
-    ArchitectureWriter(PythonScript& py, ModelConfig config, const Resolved& plan)
-        : m_py(py), m_config(std::move(config)), m_architecture(withFamilyValues(plan.architecture())),
+    ArchitectureWriter(PythonScript& script, ModelConfig config, const Resolved& plan)
+        : m_py(script), m_config(std::move(config)), m_architecture(withFamilyValues(plan.architecture())),
           m_hasBase(!plan.model->base().empty()) {}
 
     void layers() {
-        const Architecture& a = m_architecture;
+        const Architecture& architecture = m_architecture;
         copy({"num_layers", "hidden_size", "ffn_hidden_size", "num_attention_heads", "num_query_groups", "kv_channels",
               "make_vocab_size_divisible_by", "share_embeddings_and_output_weights", "gated_linear_unit",
               "normalization", "layernorm_epsilon", "layernorm_zero_centered_gamma", "add_bias_linear", "add_qkv_bias",
               "hidden_dropout", "attention_dropout", "qk_layernorm", "position_embedding_type"});
-        if (a.initStd || !m_hasBase)
-            set("init_method_std", a.initStd.value_or(0.02));
+        if (architecture.initStd || !m_hasBase)
+            set("init_method_std", architecture.initStd.value_or(0.02));
         m_py.useModule("torch");
-        if (a.family != "gpt_oss" || a.activation != Activation::QuickGelu) { // its recipe has the fused form
-            m_py.line(fmt::format("{}.activation_func = {}", m_config.name, activationCode(m_py, a.activation)));
-            set("bias_activation_fusion", fusesActivation(a));
+        if (architecture.family != "gpt_oss" ||
+            architecture.activation != Activation::QuickGelu) { // its recipe has the fused form
+            m_py.line(
+                fmt::format("{}.activation_func = {}", m_config.name, activationCode(m_py, architecture.activation)));
+            set("bias_activation_fusion", fusesActivation(architecture));
         }
     }
 
     /// NeMo takes Llama 3.1's scaling with the recipe's model instead.
     void positions() {
-        const Architecture& a = m_architecture;
-        if (a.positions == Positions::Rope || a.positions == Positions::Yarn)
+        const Architecture& architecture = m_architecture;
+        if (architecture.positions == Positions::Rope || architecture.positions == Positions::Yarn)
             copy({"rotary_percent", "rotary_base"});
-        if (a.mla) {
-            set("rotary_scaling_factor", std::max(1.0, a.ropeScaling));
+        if (architecture.mla) {
+            set("rotary_scaling_factor", std::max(1.0, architecture.ropeScaling));
             copy({"original_max_position_embeddings", "beta_fast", "beta_slow", "mscale", "mscale_all_dim"});
-        } else if (a.positions == Positions::Yarn) {
-            set("yarn_rotary_scaling_factor", std::max(1.0, a.ropeScaling));
+        } else if (architecture.positions == Positions::Yarn) {
+            set("yarn_rotary_scaling_factor", std::max(1.0, architecture.ropeScaling));
             for (const std::string key : {"original_max_position_embeddings", "beta_fast", "beta_slow"})
                 set("yarn_" + key, valueOf(key));
-            const bool usualGain = a.mscale == 1 && a.mscaleAllDim == 0;
+            const bool usualGain = architecture.mscale == 1 && architecture.mscaleAllDim == 0;
             for (const std::string key : {"mscale", "mscale_all_dim"})
                 set("yarn_" + key, usualGain ? Json() : valueOf(key));
             copy({"yarn_correction_range_round_to_int"});
-        } else if (!a.hybrid && (m_config.hasRopeScaling || a.family == "llama4")) {
-            set("rope_scaling", a.ropeScaling > 0);
-            if (a.ropeScaling > 0)
+        } else if (!architecture.hybrid && (m_config.hasRopeScaling || architecture.family == "llama4")) {
+            set("rope_scaling", architecture.ropeScaling > 0);
+            if (architecture.ropeScaling > 0)
                 copy({"rope_scaling_factor"});
         }
     }
 
     void attention() {
-        const Architecture& a = m_architecture;
-        if (a.mla) {
+        const Architecture& architecture = m_architecture;
+        if (architecture.mla) {
             copy({"multi_latent_attention", "qk_pos_emb_head_dim"});
             copyOrNone({"q_lora_rank", "kv_lora_rank", "qk_head_dim", "v_head_dim"});
         }
-        if (a.window.empty())
+        if (architecture.window.empty())
             set("window_size", nullptr);
         else
-            m_py.line(fmt::format("{}.window_size = ({}, {})", m_config.name, a.window.front(),
-                                  a.window.size() > 1 ? a.window[1] : 0));
-        if (a.family == "llama4")
+            m_py.line(fmt::format("{}.window_size = ({}, {})", m_config.name, architecture.window.front(),
+                                  architecture.window.size() > 1 ? architecture.window[1] : 0));
+        if (architecture.family == "llama4")
             copy({"attention_chunk_size", "nope_layer_interval", "qk_l2_norm"});
         if (m_config.hasVariants) {
             copy({"softmax_type", "qk_l2_norm"});
@@ -104,23 +106,23 @@ public:
     void balancing() { copy({"moe_router_load_balancing_type", "moe_aux_loss_coeff"}); }
 
     void experts() {
-        const Architecture& a = m_architecture;
+        const Architecture& architecture = m_architecture;
         copyOrNone({"num_moe_experts"});
-        if (a.experts == 0)
+        if (architecture.experts == 0)
             return;
         copy({"moe_router_topk", "moe_ffn_hidden_size", "moe_layer_freq", "moe_router_score_function",
               "moe_router_pre_softmax", "moe_router_enable_expert_bias", "moe_grouped_gemm"});
         copyOrNone({"moe_shared_expert_intermediate_size", "moe_router_num_groups", "moe_router_group_topk",
                     "moe_router_topk_scaling_factor"});
         balancing();
-        if (a.routerPrecision)
+        if (architecture.routerPrecision)
             copy({"moe_router_dtype"});
         if (m_config.hasVariants) {
             copyOrNone({"moe_latent_size"});
-            set("moe_shared_expert_gate", a.hasSharedGate());
+            set("moe_shared_expert_gate", architecture.hasSharedGate());
         }
         // The default specification gives every layer the same kind.
-        if (!a.hybrid && a.family != "llama4" && a.family != "gpt_oss")
+        if (!architecture.hybrid && architecture.family != "llama4" && architecture.family != "gpt_oss")
             m_py.call(m_config.name + ".transformer_layer_spec = ",
                       m_config.isDeferred ? "run.Partial" : m_py.use("functools", "partial"),
                       {{"", m_py.use("megatron.core.models.gpt.gpt_layer_specs", "get_gpt_decoder_block_spec")},
@@ -151,9 +153,9 @@ private:
 
 } // namespace
 
-void writeArchitecture(PythonScript& py, const ModelConfig& config, const Resolved& plan) {
-    py.section("Architecture");
-    ArchitectureWriter writer(py, config, plan);
+void writeArchitecture(PythonScript& script, const ModelConfig& config, const Resolved& plan) {
+    script.section("Architecture");
+    ArchitectureWriter writer(script, config, plan);
     writer.layers();
     writer.positions();
     writer.attention();
@@ -161,9 +163,9 @@ void writeArchitecture(PythonScript& py, const ModelConfig& config, const Resolv
     writer.experts();
 }
 
-void writeOwnRecipeBalancing(PythonScript& py, const std::string& config, const Resolved& plan) {
+void writeOwnRecipeBalancing(PythonScript& script, const std::string& config, const Resolved& plan) {
     if (!plan.recipe().borrowed && !plan.isBenchmark() && plan.architecture().experts > 0)
-        ArchitectureWriter(py, {.name = config}, plan).balancing();
+        ArchitectureWriter(script, {.name = config}, plan).balancing();
 }
 
 } // namespace meshplan

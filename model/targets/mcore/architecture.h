@@ -15,9 +15,9 @@ struct ModelConfig {
 };
 
 /// An architecture of the user's own, written over the model of a borrowed recipe.
-void writeArchitecture(PythonScript& py, const ModelConfig& config, const Resolved& plan);
+void writeArchitecture(PythonScript& script, const ModelConfig& config, const Resolved& plan);
 
 /// For a model on its own recipe: the load balancing, which some recipes leave off because they are benchmarks.
-void writeOwnRecipeBalancing(PythonScript& py, const std::string& config, const Resolved& plan);
+void writeOwnRecipeBalancing(PythonScript& script, const std::string& config, const Resolved& plan);
 
 } // namespace meshplan

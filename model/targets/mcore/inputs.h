@@ -15,18 +15,18 @@ Step importStep(const Resolved& plan, const std::string& library, const std::str
 Step prepareStep(const Resolved& plan, const std::string& root);
 
 /// Code for the folders that those steps leave.
-std::string examplesCode(PythonScript& py);
-std::string indexCode(PythonScript& py);
+std::string examplesCode(PythonScript& script);
+std::string indexCode(PythonScript& script);
 
 /// Defines `start`, the checkpoint that the run starts from, and `checkpoints`, where it saves; each if there is one.
-void writeFolders(PythonScript& py, const Resolved& plan);
+void writeFolders(PythonScript& script, const Resolved& plan);
 /// The first lines of train.py's main block, which stop a job whose inputs are unusable.
-void writeStartChecks(PythonScript& py, const Resolved& plan);
+void writeStartChecks(PythonScript& script, const Resolved& plan);
 
 /// The files of resources/templates that the steps import, where `folder` holds the target's own.
 std::vector<JobFile> jobModules(const Resolved& plan, const std::string& folder);
 
 /// Code for the seed in force.
-std::string seedCode(PythonScript& py, const Resolved& plan);
+std::string seedCode(PythonScript& script, const Resolved& plan);
 
 } // namespace meshplan

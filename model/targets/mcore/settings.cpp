@@ -39,8 +39,8 @@ LearningSchedule::LearningSchedule(const Resolved& plan)
     evalBatches = plan.isBenchmark() ? 0 : evalBatches;
 }
 
-void writeSizes(PythonScript& py, const std::string& owner, const Resolved& plan, const Split& split) {
-    const auto set = [&](const char* name, const Json& value) { py.set(owner + "." + name, value); };
+void writeSizes(PythonScript& script, const std::string& owner, const Resolved& plan, const Split& split) {
+    const auto set = [&](const char* name, const Json& value) { script.set(owner + "." + name, value); };
     const auto optional = [](const std::optional<int>& value) { return value ? Json(*value) : Json(); };
     set("tensor_model_parallel_size", plan.tp);
     set("pipeline_model_parallel_size", plan.pp);
@@ -49,8 +49,8 @@ void writeSizes(PythonScript& py, const std::string& owner, const Resolved& plan
     set("expert_model_parallel_size", plan.ep);
     set("expert_tensor_parallel_size", plan.etp());
     set("sequence_parallel", plan.sequenceParallel());
-    py.useModule("torch");
-    py.line(owner + ".pipeline_dtype = torch.bfloat16");
+    script.useModule("torch");
+    script.line(owner + ".pipeline_dtype = torch.bfloat16");
     // One stage has nothing to split, and a hybrid's stages are written into its layer pattern.
     const bool splits = plan.pp > 1 && !plan.architecture().hybrid;
     set("account_for_embedding_in_pipeline_split", splits && plan.embeddingInSplit);
@@ -63,8 +63,8 @@ void writeSizes(PythonScript& py, const std::string& owner, const Resolved& plan
     set("pipeline_model_parallel_layout", layout);
 }
 
-void writeModelOptions(PythonScript& py, const std::string& config, const Resolved& plan) {
-    const auto set = [&](const char* name, const Json& value) { py.set(config + "." + name, value); };
+void writeModelOptions(PythonScript& script, const std::string& config, const Resolved& plan) {
+    const auto set = [&](const char* name, const Json& value) { script.set(config + "." + name, value); };
     const bool layers = plan.recomputeLayers > 0;
     const bool modules = !plan.recomputeModules.empty();
     Json granularity;
@@ -111,18 +111,18 @@ void writeModelOptions(PythonScript& py, const std::string& config, const Resolv
     set("moe_pad_expert_input_to_capacity", drops);
 }
 
-void writeOptimizer(PythonScript& py, const std::string& optimizer, const Resolved& plan) {
+void writeOptimizer(PythonScript& script, const std::string& optimizer, const Resolved& plan) {
 
-    py.set(optimizer + ".use_distributed_optimizer", plan.optimizer.isDistributed);
-    py.set(optimizer + ".use_precision_aware_optimizer", plan.optimizer.isPrecisionAware);
-    py.line(fmt::format("{0}.exp_avg_dtype = {0}.exp_avg_sq_dtype = torch.{1}", optimizer,
-                        plan.optimizer.hasBf16Moments ? "bfloat16" : "float32"));
+    script.set(optimizer + ".use_distributed_optimizer", plan.optimizer.isDistributed);
+    script.set(optimizer + ".use_precision_aware_optimizer", plan.optimizer.isPrecisionAware);
+    script.line(fmt::format("{0}.exp_avg_dtype = {0}.exp_avg_sq_dtype = torch.{1}", optimizer,
+                            plan.optimizer.hasBf16Moments ? "bfloat16" : "float32"));
     if (!plan.optimizer.isPrecisionAware || plan.gradReduceInFp32) // some recipes keep these in BF16
-        py.line(fmt::format("{0}.main_grads_dtype = {0}.main_params_dtype = torch.float32", optimizer));
+        script.line(fmt::format("{0}.main_grads_dtype = {0}.main_params_dtype = torch.float32", optimizer));
 }
 
-void writeDataParallel(PythonScript& py, const std::string& ddp, const Resolved& plan) {
-    const auto set = [&](const char* name, const Json& value) { py.set(ddp + "." + name, value); };
+void writeDataParallel(PythonScript& script, const std::string& ddp, const Resolved& plan) {
+    const auto set = [&](const char* name, const Json& value) { script.set(ddp + "." + name, value); };
 
     set("use_distributed_optimizer", plan.optimizer.isDistributed);
     set("grad_reduce_in_fp32", plan.gradReduceInFp32);
@@ -141,22 +141,22 @@ void writeDataParallel(PythonScript& py, const std::string& ddp, const Resolved&
     }
 }
 
-void writeOverrides(PythonScript& py, const std::string& root, Misspellings misspellings, const Resolved& plan,
-                    const Profile& profile) {
+void writeOverrides(PythonScript& script, Misspellings misspellings, const Resolved& plan, const Profile& profile) {
+    const std::string& root = plan.knownRelease().rootObject;
     if (!plan.overrides.empty())
-        py.section("The plan's overrides");
+        script.section("The plan's overrides");
     for (const auto& [attribute, value] : plan.overrides) {
         const std::string path = attribute.starts_with(root + ".") ? attribute : root + "." + attribute;
 
         if (misspellings == Misspellings::PassInSilence && !path.ends_with(']'))
-            py.call("", py.use("job", "require"),
-                    {{"", path.substr(0, path.rfind('.'))}, {"", pythonLiteral(path.substr(path.rfind('.') + 1))}});
-        py.set(path, value);
+            script.call("", script.use("job", "require"),
+                        {{"", path.substr(0, path.rfind('.'))}, {"", pythonLiteral(path.substr(path.rfind('.') + 1))}});
+        script.set(path, value);
     }
     if (!profile.recipeLines.empty())
-        py.section("The cluster profile's lines");
+        script.section("The cluster profile's lines");
     for (const std::string& line : profile.recipeLines)
-        py.line(line);
+        script.line(line);
 }
 
 std::string precisionRecipe(const Resolved& plan) {
@@ -188,11 +188,12 @@ PythonScript::Arguments overlapArguments(const Resolved& plan) {
 }
 
 std::string tunedOverlap(const Resolved& plan) {
-    const Architecture& a = plan.architecture();
-    if (!plan.overlap.tensor || a.experts > 0 || a.hybrid || a.visionLayers > 0)
+    const Architecture& architecture = plan.architecture();
+    if (!plan.overlap.tensor || architecture.experts > 0 || architecture.hybrid || architecture.visionLayers > 0)
         return "";
-    const std::string key = fmt::format("{}_{}_h{}_", plan.isFp8() ? "fp8" : "bf16",
-                                        plan.gpu->isBlackwell() && plan.task != Task::Lora ? "b200" : "h100", a.hidden);
+    const std::string key =
+        fmt::format("{}_{}_h{}_", plan.isFp8() ? "fp8" : "bf16",
+                    plan.gpu->isBlackwell() && plan.task != Task::Lora ? "b200" : "h100", architecture.hidden);
     constexpr std::array<std::string_view, 2> forLora{"fp8_h100_h8192_tp2_mbs1_seqlen4096_lora",
                                                       "fp8_h100_h16384_tp4_mbs1_seqlen2048_lora"};
     constexpr std::array<std::string_view, 15> forPretraining{
@@ -209,7 +210,8 @@ std::string tunedOverlap(const Resolved& plan) {
     const bool perTensor = plan.precision == Precision::Bf16 || plan.hasPerTensorScales();
     if (!perTensor || plan.task == Task::Sft)
         return "";
-    for (const std::string_view name : plan.task == Task::Lora ? Names(forLora) : Names(forPretraining))
+    const Names tuned = plan.task == Task::Lora ? Names(forLora) : Names(forPretraining);
+    for (const std::string_view name : tuned)
         if (name.starts_with(key))
             return "userbuffers_" + std::string(name);
     return "";

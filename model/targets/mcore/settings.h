@@ -22,17 +22,16 @@ struct LearningSchedule {
     std::optional<double> targetLoss;
 };
 
-void writeSizes(PythonScript& py, const std::string& owner, const Resolved& plan, const Split& split);
+void writeSizes(PythonScript& script, const std::string& owner, const Resolved& plan, const Split& split);
 
 /// Recompute, offload, loss, fusions and routing.
-void writeModelOptions(PythonScript& py, const std::string& config, const Resolved& plan);
-void writeOptimizer(PythonScript& py, const std::string& optimizer, const Resolved& plan);
-void writeDataParallel(PythonScript& py, const std::string& ddp, const Resolved& plan);
+void writeModelOptions(PythonScript& script, const std::string& config, const Resolved& plan);
+void writeOptimizer(PythonScript& script, const std::string& optimizer, const Resolved& plan);
+void writeDataParallel(PythonScript& script, const std::string& ddp, const Resolved& plan);
 /// What a target's configuration does with an attribute that it does not have.
 enum class Misspellings : std::uint8_t { AreRefused, PassInSilence };
 /// The plan's overrides, then the profile's lines.
-void writeOverrides(PythonScript& py, const std::string& root, Misspellings misspellings, const Resolved& plan,
-                    const Profile& profile);
+void writeOverrides(PythonScript& script, Misspellings misspellings, const Resolved& plan, const Profile& profile);
 
 /// The library's function for the plan's precision. Throws an InputError if it has none.
 std::string precisionRecipe(const Resolved& plan);

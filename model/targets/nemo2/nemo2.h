@@ -8,16 +8,16 @@ Job writeJob(const Resolved& plan, const Split& split, const Profile& profile);
 LogLine readLogLine(std::string_view line);
 
 /// The start of train.py, which defines the names recipe, trainer, strategy and config.
-void writeRecipe(PythonScript& py, const Resolved& plan);
+void writeRecipe(PythonScript& script, const Resolved& plan);
 
 // Parts of train.py. They assume the names recipe, trainer, strategy and config.
-void writeData(PythonScript& py, const Resolved& plan);
-void writeSchedule(PythonScript& py, const Resolved& plan);
-void writeCheckpoints(PythonScript& py, const Resolved& plan);
-void writeLogging(PythonScript& py, const Resolved& plan);
+void writeData(PythonScript& script, const Resolved& plan);
+void writeSchedule(PythonScript& script, const Resolved& plan);
+void writeCheckpoints(PythonScript& script, const Resolved& plan);
+void writeLogging(PythonScript& script, const Resolved& plan);
 
 /// Appends run.Config(Class, ...) to the trainer's callbacks.
-void addCallback(PythonScript& py, const std::string& module, const std::string& name,
+void addCallback(PythonScript& script, const std::string& module, const std::string& name,
                  PythonScript::Arguments arguments = {});
 
 } // namespace meshplan::nemo2

@@ -48,9 +48,9 @@ Rows tableIn(const std::string& text) {
 /// NeMo picks a table by its file name, and never reads the system column, which is wrong in some of its own rows.
 std::string gpuOf(const Path& file, const std::string& system) {
     const Strings parts = words(lowered(file.stem().string()), "_-. ()");
-    for (const Gpu& gpu : catalog().gpus())
-        if (parts.size() > 2 && parts[0] == "model" && parts[1] == "configs" && parts[2] == gpu.id)
-            return gpu.id;
+    for (const GpuPtr& gpu : catalog().gpus())
+        if (parts.size() > 2 && parts[0] == "model" && parts[1] == "configs" && parts[2] == gpu->id)
+            return gpu->id;
     return system;
 }
 

@@ -7,42 +7,43 @@
 namespace meshplan::nemo2 {
 namespace {
 
-void writeTokenizer(PythonScript& py, const Resolved& plan) {
-    const Architecture& a = plan.architecture();
+void writeTokenizer(PythonScript& script, const Resolved& plan) {
+    const Architecture& architecture = plan.architecture();
     if (plan.data.tokenizer == Resolved::Data::Tokenizer::None ||
         plan.tokenizerName().empty()) // it adds an end token of its own
-        py.call("tokenizer = ", "run.Config",
-                {{"", py.use("nemo.collections.common.tokenizers.null_tokenizer", "NullTokenizer")},
-                 {"vocab_size", fmt::format("{} - 1", a.vocab)}});
+        script.call("tokenizer = ", "run.Config",
+                    {{"", script.use("nemo.collections.common.tokenizers.null_tokenizer", "NullTokenizer")},
+                     {"vocab_size", fmt::format("{} - 1", architecture.vocab)}});
     else
-        py.call("tokenizer = ", "run.Config",
-                {{"", py.use("nemo.collections.common.tokenizers", "AutoTokenizer")},
-                 {"pretrained_model_name", pythonLiteral(plan.tokenizerName())},
-                 {"use_fast", "True"}});
-    py.set("config.vocab_size", std::llround(paddedVocab(a, plan.tp)));
+        script.call("tokenizer = ", "run.Config",
+                    {{"", script.use("nemo.collections.common.tokenizers", "AutoTokenizer")},
+                     {"pretrained_model_name", pythonLiteral(plan.tokenizerName())},
+                     {"use_fast", "True"}});
+    script.set("config.vocab_size", std::llround(paddedVocab(architecture, plan.tp)));
 }
 
-void writeDataModule(PythonScript& py, const Resolved& plan) {
+void writeDataModule(PythonScript& script, const Resolved& plan) {
     const auto create = [&](const char* name, PythonScript::Arguments arguments) {
-        arguments.insert(arguments.begin(), {"", py.use("nemo.collections", "llm") + "." + name});
-        py.call("recipe.data = ", "run.Config", arguments);
+        arguments.insert(arguments.begin(), {"", script.use("nemo.collections", "llm") + "." + name});
+        script.call("recipe.data = ", "run.Config", arguments);
     };
     const std::string samples = pythonLiteral(LearningSchedule(plan).horizon * plan.globalBatch());
     if (plan.data.kind == DataKind::Mock)
         return create("MockDataModule", {{"num_train_samples", samples}});
     if (plan.data.kind == DataKind::Squad)
-        return create("SquadDataModule", {{"dataset_root", fmt::format("str({})", examplesCode(py))}});
+        return create("SquadDataModule", {{"dataset_root", fmt::format("str({})", examplesCode(script))}});
     if (plan.task != Task::Pretrain)
-        return py.call("recipe.data = ", "run.Config",
-                       {{"", py.use("data", "Examples")}, {"dataset_root", fmt::format("str({})", examplesCode(py))}});
-    py.set("training_data", plan.givenData);
+        return script.call(
+            "recipe.data = ", "run.Config",
+            {{"", script.use("data", "Examples")}, {"dataset_root", fmt::format("str({})", examplesCode(script))}});
+    script.set("training_data", plan.givenData);
     PythonScript::Arguments arguments{{"paths", "training_data"}, {"split", pythonLiteral(plan.dataSplit)}};
     if (!plan.validationData.empty()) {
-        py.set("validation_data", plan.validationData);
+        script.set("validation_data", plan.validationData);
         arguments = {{"paths", R"({"train": training_data, "validation": validation_data, "test": validation_data})"}};
     }
-    arguments.insert(arguments.end(),
-                     {{"index_mapping_dir", fmt::format("str({})", indexCode(py))}, {"num_train_samples", samples}});
+    arguments.insert(arguments.end(), {{"index_mapping_dir", fmt::format("str({})", indexCode(script))},
+                                       {"num_train_samples", samples}});
     create("PreTrainingDataModule", arguments);
 }
 
@@ -55,69 +56,71 @@ std::string flopsFormula(const Resolved& plan) {
 
 } // namespace
 
-void writeData(PythonScript& py, const Resolved& plan) {
-    py.section("Data");
-    writeTokenizer(py, plan);
+void writeData(PythonScript& script, const Resolved& plan) {
+    script.section("Data");
+    writeTokenizer(script, plan);
     const bool vision = plan.architecture().visionLayers > 0;
     if (!vision)
-        writeDataModule(py, plan);
+        writeDataModule(script, plan);
     // The mock images of the fine-tuning recipes need the special tokens of the tokenizer that they name.
     if (!vision || plan.task == Task::Pretrain || plan.asked().givenTokenizer || plan.architecture().hfId.empty())
-        py.line("recipe.data.tokenizer = recipe.model.tokenizer = tokenizer");
+        script.line("recipe.data.tokenizer = recipe.model.tokenizer = tokenizer");
     if (plan.task != Task::Pretrain && !vision)
-        py.set("recipe.tokenizer", "data");
-    py.set("recipe.data.seq_length = config.seq_length", plan.seqLen());
-    py.set("recipe.data.micro_batch_size", plan.microBatch);
-    py.set("recipe.data.global_batch_size", plan.globalBatch());
+        script.set("recipe.tokenizer", "data");
+    script.set("recipe.data.seq_length = config.seq_length", plan.seqLen());
+    script.set("recipe.data.micro_batch_size", plan.microBatch);
+    script.set("recipe.data.global_batch_size", plan.globalBatch());
     if (plan.data.hasExamples) // the estimates, tensor overlap and graphs need one shape
-        py.set("recipe.data.dataset_kwargs", {{"pad_to_max_length", true}, {"get_attention_mask_from_fusion", true}});
+        script.set("recipe.data.dataset_kwargs",
+                   {{"pad_to_max_length", true}, {"get_attention_mask_from_fusion", true}});
     if (plan.data.isPacked && plan.data.hasExamples)
-        py.call("recipe.data.packed_sequence_specs = ", "run.Config",
-                {{"", py.use("nemo.collections.llm.gpt.data.packed_sequence", "PackedSequenceSpecs")},
-                 {"packed_sequence_size", pythonLiteral(plan.seqLen())},
-                 {"tokenizer_model_name", R"("tokenizer")"}, // the cache already tells tokenizers apart
-                 {"pad_cu_seqlens", pythonLiteral(plan.graphs.areOn())}});
+        script.call("recipe.data.packed_sequence_specs = ", "run.Config",
+                    {{"", script.use("nemo.collections.llm.gpt.data.packed_sequence", "PackedSequenceSpecs")},
+                     {"packed_sequence_size", pythonLiteral(plan.seqLen())},
+                     {"tokenizer_model_name", R"("tokenizer")"}, // the cache already tells tokenizers apart
+                     {"pad_cu_seqlens", pythonLiteral(plan.graphs.areOn())}});
     if (plan.seeds.empty())
         return;
-    addCallback(py, "callbacks", "Seed", {{"seed", seedCode(py, plan)}});
+    addCallback(script, "callbacks", "Seed", {{"seed", seedCode(script, plan)}});
     if (plan.data.isPrepared)
-        py.line("recipe.data.seed = " + seedCode(py, plan));
+        script.line("recipe.data.seed = " + seedCode(script, plan));
 }
 
-void writeSchedule(PythonScript& py, const Resolved& plan) {
+void writeSchedule(PythonScript& script, const Resolved& plan) {
     const LearningSchedule schedule(plan);
-    py.section("Schedule");
-    py.set("trainer.max_steps", schedule.horizon);
-    py.set("trainer.val_check_interval", schedule.evalInterval);
-    py.set("trainer.limit_val_batches", schedule.evalBatches);
+    script.section("Schedule");
+    script.set("trainer.max_steps", schedule.horizon);
+    script.set("trainer.val_check_interval", schedule.evalInterval);
+    script.set("trainer.limit_val_batches", schedule.evalBatches);
     if (plan.isBenchmark() && !schedule.learningRate && !schedule.minLearningRate && !schedule.warmupSteps)
         return;
-    py.set("trainer.limit_test_batches", schedule.evalBatches);
-    py.set("trainer.check_val_every_n_epoch", nullptr); // count steps across epochs
-    py.set("trainer.num_sanity_val_steps", 0);
-    py.line("scheduler = recipe.optim.lr_scheduler");
-    py.set("scheduler.max_steps", schedule.horizon);
+    script.set("trainer.limit_test_batches", schedule.evalBatches);
+    script.set("trainer.check_val_every_n_epoch", nullptr); // count steps across epochs
+    script.set("trainer.num_sanity_val_steps", 0);
+    script.line("scheduler = recipe.optim.lr_scheduler");
+    script.set("scheduler.max_steps", schedule.horizon);
     if (schedule.learningRate)
-        py.set("recipe.optim.config.lr", *schedule.learningRate);
-    py.line("scheduler.min_lr = " + (schedule.minLearningRate ? pythonLiteral(*schedule.minLearningRate)
-                                                              : "min(scheduler.min_lr, recipe.optim.config.lr / 10)"));
-    py.line("scheduler.warmup_steps = " + (schedule.warmupSteps
-                                               ? pythonLiteral(*schedule.warmupSteps)
-                                               : fmt::format("min(scheduler.warmup_steps, {})", plan.steps / 10)));
+        script.set("recipe.optim.config.lr", *schedule.learningRate);
+    script.line("scheduler.min_lr = " + (schedule.minLearningRate
+                                             ? pythonLiteral(*schedule.minLearningRate)
+                                             : "min(scheduler.min_lr, recipe.optim.config.lr / 10)"));
+    script.line("scheduler.warmup_steps = " + (schedule.warmupSteps
+                                                   ? pythonLiteral(*schedule.warmupSteps)
+                                                   : fmt::format("min(scheduler.warmup_steps, {})", plan.steps / 10)));
 }
 
-void writeCheckpoints(PythonScript& py, const Resolved& plan) {
-    writeFolders(py, plan);
-    py.set("trainer.enable_checkpointing", !plan.isBenchmark());
+void writeCheckpoints(PythonScript& script, const Resolved& plan) {
+    writeFolders(script, plan);
+    script.set("trainer.enable_checkpointing", !plan.isBenchmark());
     const bool hasStart = plan.weights.areLoaded();
     if (plan.isBenchmark()) {
-        py.set("recipe.log.ckpt", nullptr);
-        py.line("recipe.resume = " +
-                (hasStart ? fmt::format("run.Config({})", py.use("checkpoints", "Resume")) : "None"));
+        script.set("recipe.log.ckpt", nullptr);
+        script.line("recipe.resume = " +
+                    (hasStart ? fmt::format("run.Config({})", script.use("checkpoints", "Resume")) : "None"));
     } else {
-        py.call(
+        script.call(
             "recipe.log.ckpt = ", "run.Config",
-            {{"", py.use("checkpoints", "Saver")},
+            {{"", script.use("checkpoints", "Saver")},
              {"dirpath", "str(checkpoints)"},
              {"filename", R"("{step}-{consumed_samples}")"},
              {"every_n_train_steps", pythonLiteral(plan.checkpointInterval)},
@@ -127,58 +130,60 @@ void writeCheckpoints(PythonScript& py, const Resolved& plan) {
              {"save_last", "True"},
              {"always_save_context", "True"},
              {"save_optim_on_train_end", "True"}});
-        py.call("recipe.resume = ", "run.Config",
-                {{"", py.use("checkpoints", "Resume")},
-                 {"resume_from_directory", "str(checkpoints)"},
-                 {"resume_if_exists", "True"}});
+        script.call("recipe.resume = ", "run.Config",
+                    {{"", script.use("checkpoints", "Resume")},
+                     {"resume_from_directory", "str(checkpoints)"},
+                     {"resume_if_exists", "True"}});
     }
     if (!hasStart)
         return;
-    const std::string start = fmt::format("str({}(start))", py.use("checkpoints", "one_checkpoint"));
+    const std::string start = fmt::format("str({}(start))", script.use("checkpoints", "one_checkpoint"));
     if (!plan.weights.takesTrainingState)
-        py.call("recipe.resume.restore_config = ", "run.Config",
-                {{"", py.use("nemo.lightning", "RestoreConfig")}, {"path", start}, {"load_artifacts", "False"}});
+        script.call(
+            "recipe.resume.restore_config = ", "run.Config",
+            {{"", script.use("nemo.lightning", "RestoreConfig")}, {"path", start}, {"load_artifacts", "False"}});
     else if (plan.isBenchmark())
-        py.line("recipe.resume.resume_from_path = " + start);
+        script.line("recipe.resume.resume_from_path = " + start);
     else
-        py.line(fmt::format("if not {}(checkpoints):\n    recipe.resume.resume_from_path = {}",
-                            py.use("checkpoints", "has_checkpoint"), start));
+        script.line(fmt::format("if not {}(checkpoints):\n    recipe.resume.resume_from_path = {}",
+                                script.use("checkpoints", "has_checkpoint"), start));
 }
 
-void writeLogging(PythonScript& py, const Resolved& plan) {
-    py.section("Logs");
-    const std::string folder = fmt::format("str({})", py.use("job", "RUN"));
-    py.line("recipe.log.log_dir = " + folder);
-    py.set("trainer.log_every_n_steps", 1);
+void writeLogging(PythonScript& script, const Resolved& plan) {
+    script.section("Logs");
+    const std::string folder = fmt::format("str({})", script.use("job", "RUN"));
+    script.line("recipe.log.log_dir = " + folder);
+    script.set("trainer.log_every_n_steps", 1);
     const std::string loggers = "nemo.collections.llm.recipes.log.default";
     if (plan.tensorboard)
-        py.call("recipe.log.tensorboard = ", py.use(loggers, "tensorboard_logger"), {{"name", R"("tensorboard")"}});
+        script.call("recipe.log.tensorboard = ", script.use(loggers, "tensorboard_logger"),
+                    {{"name", R"("tensorboard")"}});
     else
-        py.set("recipe.log.tensorboard", nullptr);
+        script.set("recipe.log.tensorboard", nullptr);
     if (!plan.wandbProject.empty())
-        py.call("recipe.log.wandb = ", py.use(loggers, "wandb_logger"),
-                {{"project", pythonLiteral(plan.wandbProject)},
-                 {"name", pythonLiteral(plan.wandbName.empty() ? plan.runName() : plan.wandbName)}});
+        script.call("recipe.log.wandb = ", script.use(loggers, "wandb_logger"),
+                    {{"project", pythonLiteral(plan.wandbProject)},
+                     {"name", pythonLiteral(plan.wandbName.empty() ? plan.runName() : plan.wandbName)}});
     if (!plan.tensorboard && plan.wandbProject.empty())
-        py.set("trainer.logger", false);
-    addCallback(py, "nemo.utils.exp_manager", "TimingCallback");
+        script.set("trainer.logger", false);
+    addCallback(script, "nemo.utils.exp_manager", "TimingCallback");
     if (const std::string formula = flopsFormula(plan); !formula.empty())
         addCallback(
-            py, "nemo.lightning.pytorch.callbacks.flops_callback", "FLOPsMeasurementCallback",
+            script, "nemo.lightning.pytorch.callbacks.flops_callback", "FLOPsMeasurementCallback",
             {{"model_config", "config"}, {"data_config", "recipe.data"}, {"model_name", pythonLiteral(formula)}});
     if (plan.nsys)
-        addCallback(py, "nemo.lightning.pytorch.callbacks", "NsysCallback",
+        addCallback(script, "nemo.lightning.pytorch.callbacks", "NsysCallback",
                     {{"start_step", pythonLiteral(plan.profileStart)},
                      {"end_step", pythonLiteral(plan.profileEnd)},
                      {"ranks", "[0]"}});
     if (plan.memoryProfile)
-        addCallback(py, "nemo.lightning.pytorch.callbacks", "MemoryProfileCallback",
+        addCallback(script, "nemo.lightning.pytorch.callbacks", "MemoryProfileCallback",
                     {{"dir", folder}, {"ranks", "[0]"}});
     PythonScript::Arguments watch = watchArguments(plan);
     watch.emplace(watch.begin(), "name", pythonLiteral(plan.runName()));
-    addCallback(py, "callbacks", "Watch", watch);
+    addCallback(script, "callbacks", "Watch", watch);
     if (plan.mlperf && !plan.isBenchmark())
-        addCallback(py, "mlperf", "MLPerfLog",
+        addCallback(script, "mlperf", "MLPerfLog",
                     {{"start_step", pythonLiteral(plan.startStep)},
                      {"target_loss", pythonLiteral(LearningSchedule(plan).targetLoss.value_or(0))}});
 }

@@ -12,6 +12,7 @@ root={{root}}
 seed={{seed}}
 folder=$root{{#several_seeds}}/seed-$seed{{/several_seeds}}
 record=$folder/meshplan-training.txt
+known_keys='keys {{known_keys}}'
 after={{after}}
 sizes={{sizes}}
 optimizer_state={{optimizer_state}}
@@ -69,7 +70,14 @@ require_same_training() {
             printf "  %s: %.200s in the folder, %.200s in this plan\n", key, recorded[key], value
         }
         END { if (found > 8) printf "  and %d more keys\n", found - 8 }' "$record" -) || exit 1
-    [[ -z $differences ]] || refuse "$folder belongs to another training:" "$differences" \
+    [[ $differences ]] || return 0
+    # Overrides that have since moved into plan keys make an earlier record of the same training look different.
+    if ! grep -qFx -e 'overrides: {}' -e "$known_keys" "$record"; then
+        [[ ${MESHPLAN_ADOPT:-} ]] && return 0
+        printf '%s\n' "The record in $folder is from before overrides moved into plan keys, and differs:" "$differences" >&2
+        exit 4
+    fi
+    refuse "$folder belongs to another training:" "$differences" \
         "To continue that training, restore these values. To start a new one, choose another checkpoint_dir; its initial_checkpoint may be one of these checkpoints."
 }
 
@@ -135,6 +143,7 @@ write_record() {
 }
 
 training() {
+    echo "$known_keys"
     echo "seeds: $seed"
     printf '%s\n' \
 {{#lines}}
