@@ -22,7 +22,7 @@ namespace {
 
 /// Tests and the tool bar find the action by `name`.
 template <typename Slot>
-QAction* addItem(QMenu* menu, const char* name, const QString& text, const QKeySequence& keys, Slot slot) {
+QAction* addItem(QMenu* menu, const char* name, const QString& text, const QKeySequence& keys, const Slot& slot) {
     QAction* action = menu->addAction(text, keys, menu, slot);
     action->setObjectName(name);
     return action;

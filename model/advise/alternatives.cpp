@@ -66,9 +66,9 @@ std::vector<Json> otherModels(const Plan& plan) {
     others[4].mambaGroups =
         architecture.hybrid ? std::gcd(architecture.mambaHeads, architecture.mambaGroups) : architecture.mambaGroups;
     std::vector<Json> values;
-    for (const Architecture& other : others)
-        if (!architectureTable().changes(other, architecture).empty())
-            values.push_back(catalog().writeModel(*catalog().customModel(other, plan.model->base())));
+    for (const Architecture& variant : others)
+        if (!architectureTable().changes(variant, architecture).empty())
+            values.push_back(catalog().writeModel(*catalog().customModel(variant, plan.model->base())));
     return values;
 }
 
