@@ -3,6 +3,8 @@
 #include "model/base/errors.h"
 #include "model/base/text.h"
 
+#include <utility>
+
 namespace meshplan {
 namespace {
 
