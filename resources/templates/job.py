@@ -57,6 +57,15 @@ def megatron_sizes() -> dict[str, int]:
     }
 
 
+def loss_of_last_stage(losses: dict[str, Any] | None) -> float:
+    """On every rank. Only the last pipeline stage computes it."""
+    import torch
+
+    loss = torch.tensor(float((losses or {}).get("lm loss", 0.0)), device="cuda")
+    torch.distributed.broadcast(loss, src=torch.distributed.get_world_size() - 1)
+    return float(loss)
+
+
 def train_recomputed_adapters(chunks: Any) -> None:
     """A recomputed layer gets no backward pass unless its input wants a gradient, and a frozen embedding's does not."""
     import torch

@@ -38,11 +38,15 @@ def survive_term() -> None:
     os.register_at_fork(after_in_child=obey_only_parent)
 
 
-def stop_requested() -> bool:
-    """The same answer on every rank. train.sbatch makes the file shortly before the time limit."""
+def is_asked_here() -> bool:
+    """train.sbatch makes the file shortly before the time limit."""
     stop_file = os.environ.get("MESHPLAN_STOP")
-    is_asked = terminated.is_set() or (is_first_rank() and stop_file is not None and Path(stop_file).exists())
-    votes = torch.tensor(int(is_asked), device="cuda")
+    return terminated.is_set() or (is_first_rank() and stop_file is not None and Path(stop_file).exists())
+
+
+def stop_requested() -> bool:
+    """The same answer on every rank."""
+    votes = torch.tensor(int(is_asked_here()), device="cuda")
     torch.distributed.all_reduce(votes)
     if votes > 0 and is_first_rank():
         print("meshplan: asked to stop; saving a checkpoint first")

@@ -10,11 +10,9 @@ namespace {
 
 /// A hybrid's pattern carries its stages, separated by bars.
 void writePattern(PythonScript& script, const Resolved& plan, const Split& split) {
-    Strings stages;
-    for (const Chunk& chunk : split.chunks())
-        stages.push_back(plan.architecture().pattern.substr(chunk.first, chunk.layers));
+
     script.set("model.hybrid_override_pattern", nullptr);
-    script.set("model.hybrid_layer_pattern", fmt::format("{}", fmt::join(stages, "|")));
+    script.set("model.hybrid_layer_pattern", patternWithStages(plan, split));
 }
 
 void writePrecision(PythonScript& script, const Resolved& plan) {
@@ -30,7 +28,7 @@ void writePrecision(PythonScript& script, const Resolved& plan) {
         script.set("cfg.mixed_precision.fp8_recipe", "delayed");
     if (plan.precision == Precision::Fp8Mx && !plan.weights.areQuantized)
         script.set("cfg.mixed_precision.reuse_grad_buf_for_mxfp8_param_ag", false);
-    if (plan.precision == Precision::Fp8Current && (plan.isBenchmark() || plan.architecture().layers < plan.pp))
+    if (plan.precision == Precision::Fp8Current && !keepsOuterLayersInBf16(plan))
         script.set("cfg.mixed_precision.first_last_layers_bf16", false);
 }
 

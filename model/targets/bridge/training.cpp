@@ -15,8 +15,7 @@ void writeTokenizer(PythonScript& script, const Resolved& plan) {
                                       {"tokenizer_model", pythonLiteral(plan.tokenizerName())}};
     if (plan.data.tokenizer == Resolved::Data::Tokenizer::None)
         arguments = {{"tokenizer_type", R"("NullTokenizer")"}, {"vocab_size", pythonLiteral(architecture.vocab)}};
-    if (const std::string& owner = plan.recipe().trustedOwner;
-        !owner.empty() && plan.tokenizerName().starts_with(owner + "/"))
+    if (trustsTokenizerCode(plan))
         arguments.emplace_back("hf_tokenizer_kwargs", R"({"trust_remote_code": True})");
     arguments.emplace_back("use_tokenizer_vocab_size", "False");
     script.call("cfg.tokenizer = ", script.use("megatron.bridge.training.config", "TokenizerConfig"), arguments);

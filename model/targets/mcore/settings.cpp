@@ -3,7 +3,7 @@
 #include "model/base/errors.h"
 #include "model/plan/fields.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace meshplan {
 namespace {
@@ -39,6 +39,31 @@ LearningSchedule::LearningSchedule(const Resolved& plan)
     evalBatches = plan.isBenchmark() ? 0 : evalBatches;
 }
 
+std::string layoutText(const Resolved& plan, const Split& split) {
+    return plan.layout.isAuto() ? split.text() : replaced(plan.layout.text(), " ", "");
+}
+
+std::string patternWithStages(const Resolved& plan, const Split& split) {
+    Strings stages;
+    for (const Chunk& chunk : split.chunks())
+        stages.push_back(plan.architecture().pattern.substr(chunk.first, chunk.layers));
+    return fmt::to_string(fmt::join(stages, "|"));
+}
+
+bool averagesInCollective(const Resolved& plan) {
+    const bool fsdpSums = plan.fsdp && (plan.gradReduceInFp32 || !plan.can().averageInFsdpCollective);
+    return !weighsEachToken(plan) && !fsdpSums;
+}
+
+bool keepsOuterLayersInBf16(const Resolved& plan) {
+    return plan.precision == Precision::Fp8Current && !plan.isBenchmark() && plan.architecture().layers >= plan.pp;
+}
+
+bool trustsTokenizerCode(const Resolved& plan) {
+    const std::string& owner = plan.recipe().trustedOwner;
+    return !owner.empty() && plan.tokenizerName().starts_with(owner + "/");
+}
+
 void writeSizes(PythonScript& script, const std::string& owner, const Resolved& plan, const Split& split) {
     const auto set = [&](const char* name, const Json& value) { script.set(owner + "." + name, value); };
     const auto optional = [](const std::optional<int>& value) { return value ? Json(*value) : Json(); };
@@ -59,7 +84,7 @@ void writeSizes(PythonScript& script, const std::string& owner, const Resolved& 
     set("num_layers_in_last_pipeline_stage", splits ? optional(plan.lastStageLayers) : Json());
     Json layout;
     if (splits && plan.layout.isSet())
-        layout = plan.layout.isAuto() ? split.text() : replaced(plan.layout.text(), " ", "");
+        layout = layoutText(plan, split);
     set("pipeline_model_parallel_layout", layout);
 }
 
@@ -129,8 +154,7 @@ void writeDataParallel(PythonScript& script, const std::string& ddp, const Resol
     set("overlap_grad_reduce", plan.overlap.gradients);
     set("overlap_param_gather", plan.overlap.weightGather);
     set("check_for_nan_in_grad", !plan.isBenchmark() && !plan.graphs.spanIteration());
-    const bool fsdpSums = plan.fsdp && (plan.gradReduceInFp32 || !plan.can().averageInFsdpCollective);
-    if (weighsEachToken(plan) || fsdpSums)
+    if (!averagesInCollective(plan))
         set("average_in_collective", false);
     if (plan.userBuffers)
         set("nccl_ub", true);
@@ -153,6 +177,10 @@ void writeOverrides(PythonScript& script, Misspellings misspellings, const Resol
                         {{"", path.substr(0, path.rfind('.'))}, {"", pythonLiteral(path.substr(path.rfind('.') + 1))}});
         script.set(path, value);
     }
+    writeProfileLines(script, profile);
+}
+
+void writeProfileLines(PythonScript& script, const Profile& profile) {
     if (!profile.recipeLines.empty())
         script.section("The cluster profile's lines");
     for (const std::string& line : profile.recipeLines)

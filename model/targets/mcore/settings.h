@@ -22,6 +22,17 @@ struct LearningSchedule {
     std::optional<double> targetLoss;
 };
 
+/// The plan's pipeline layout as Megatron takes it.
+std::string layoutText(const Resolved& plan, const Split& split);
+/// A hybrid's pattern, with bars between its chunks.
+std::string patternWithStages(const Resolved& plan, const Split& split);
+/// Whether the reduction of the gradients also divides them.
+bool averagesInCollective(const Resolved& plan);
+/// Whether the first and the last layer stay out of FP8, as NVIDIA's recipe for current scaling has it.
+bool keepsOuterLayersInBf16(const Resolved& plan);
+/// Whether the tokenizer is that of a model whose recipe runs its owner's code.
+bool trustsTokenizerCode(const Resolved& plan);
+
 void writeSizes(PythonScript& script, const std::string& owner, const Resolved& plan, const Split& split);
 
 /// Recompute, offload, loss, fusions and routing.
@@ -33,7 +44,9 @@ enum class Misspellings : std::uint8_t { AreRefused, PassInSilence };
 /// The plan's overrides, then the profile's lines.
 void writeOverrides(PythonScript& script, Misspellings misspellings, const Resolved& plan, const Profile& profile);
 
-/// The library's function for the plan's precision. Throws an InputError if it has none.
+void writeProfileLines(PythonScript& script, const Profile& profile);
+
+/// The library's name for the plan's precision. Throws an InputError if it has none.
 std::string precisionRecipe(const Resolved& plan);
 /// The arguments that NeMo's MegatronCommOverlapCallback and Bridge's CommOverlapConfig share.
 PythonScript::Arguments overlapArguments(const Resolved& plan);

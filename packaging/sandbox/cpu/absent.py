@@ -11,6 +11,7 @@ from typing import Any
 # What each library imports, but needs for none of our jobs.
 OPTIONAL = {
     "bridge": ["modelopt", "triton", "megatron.energon", "diffusers", "nvidia_resiliency_ext"],
+    "megatron": ["triton", "transformer_engine_torch", "nvidia_resiliency_ext"],
     "nemo2": [
         "modelopt",
         "megatron.energon",
@@ -24,7 +25,7 @@ OPTIONAL = {
     ],
 }
 # The Transformer Engine of each library's image.
-ENGINE_VERSIONS = {"bridge": "2.18.0", "nemo2": "2.7.0"}
+ENGINE_VERSIONS = {"bridge": "2.18.0", "megatron": "2.19.0", "nemo2": "2.7.0"}
 
 
 class Anything(abc.ABCMeta):
@@ -95,3 +96,5 @@ def install(versions: dict[str, str]) -> None:
 def install_for(target: str) -> None:
     optional = dict.fromkeys([*OPTIONAL[target], "fused_weight_gradient_mlp_cuda"], "9.0.0")
     install(optional | {"transformer_engine": ENGINE_VERSIONS[target]})
+    if target == "megatron":  # it looks through the fields of Triton's options
+        importlib.import_module("triton.backends.nvidia.compiler").CUDAOptions.__dataclass_fields__ = {}

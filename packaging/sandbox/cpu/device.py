@@ -27,6 +27,16 @@ class OnCpu(torch.overrides.TorchFunctionMode):
         return function(*arguments, **keywords)
 
 
+class TorchWithoutGpus:
+    """Takes the place of torch in a module that builds a device from a GPU's number."""
+
+    def device(self, *_: Any) -> Any:
+        return CPU
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(torch, name)
+
+
 class Stream(contextlib.nullcontext[None]):
     """A stream, event or device guard. On a CPU everything is done by the time that a call returns."""
 

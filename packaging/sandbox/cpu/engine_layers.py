@@ -203,6 +203,9 @@ class DotProductAttention(Layer):
             visible &= example[:, None] == example[None, :]
         return visible
 
+    def set_context_parallel_group(self, *_: Any) -> None:
+        raise NotImplementedError("The CPU trainer has no context parallelism.")
+
     def forward(self, query: Any, key: Any, value: Any, _mask: Any = None, **options: Any) -> Any:
         dtype = query.dtype
         is_packed = options.get("qkv_format") == "thd"

@@ -1,4 +1,4 @@
-"""Lets NeMo or Megatron-Bridge train on CPU ranks. A job's own files stay as they are."""
+"""Lets NeMo, Megatron-Bridge or Megatron-LM train on CPU ranks. A job's own files stay as they are."""
 
 import importlib.util
 import os
@@ -16,17 +16,25 @@ import torch
 import torch._dynamo
 import transformers
 
-TARGET = "nemo2" if importlib.util.find_spec("nemo") else "bridge"
+
+def installed_target() -> str:
+    if importlib.util.find_spec("nemo"):
+        return "nemo2"
+    return "bridge" if importlib.util.find_spec("megatron.bridge") else "megatron"
 
 
-def adapt_megatron() -> None:
+TARGET = installed_target()
+
+
+def adapt_core() -> None:
     from megatron.core.datasets import utils
     from megatron.core.tensor_parallel import random
     from megatron.core.transformer.transformer_config import TransformerConfig
 
     random._set_cuda_rng_state = torch.cuda.set_rng_state
     random._get_cuda_rng_state = torch.cuda.get_rng_state
-    utils.compile_helpers = device.returning(None)  # the wheel has the library, but no Makefile
+    if TARGET != "megatron":  # whose driver sees to this itself
+        utils.compile_helpers = device.returning(None)  # the wheel has the library, but no Makefile
     validate = TransformerConfig.__post_init__
 
     def without_fused_kernels(config: Any) -> None:
@@ -46,6 +54,18 @@ def adapt_bridge() -> None:
     setup.set_jit_fusion_options = device.returning(None)
     for module in (train, eval):  # this one is ModelOpt's
         module.get_tensor_shapes_adjust_fn_for_distillation = device.returning(None)
+
+
+def adapt_training_loop() -> None:
+    from megatron.core.fusions import fused_bias_swiglu, fused_row_copy
+    from megatron.core.models.common.embeddings import rotary_pos_embedding
+    from megatron.training import training
+
+    rotary_pos_embedding.torch = device.TorchWithoutGpus()
+    fused_bias_swiglu.HAVE_TRITON = fused_row_copy.HAVE_TRITON = False
+    initialize = training.initialize_megatron
+    training.initialize_megatron = lambda *given, **settings: initialize(*given, allow_no_cuda=True, **settings)
+    training.set_jit_fusion_options = device.returning(None)
 
 
 def adapt_nemo() -> None:
@@ -72,8 +92,5 @@ def install() -> None:
     absent.install_for(TARGET)
     engine.install()
     mamba.install()
-    adapt_megatron()
-    if TARGET == "bridge":
-        adapt_bridge()
-    else:
-        adapt_nemo()
+    adapt_core()
+    {"nemo2": adapt_nemo, "bridge": adapt_bridge, "megatron": adapt_training_loop}[TARGET]()

@@ -3,8 +3,7 @@
 import logging
 from typing import Any
 
-import torch
-from job import Expectations, announce_finish, megatron_sizes, train_recomputed_adapters
+from job import Expectations, announce_finish, loss_of_last_stage, megatron_sizes, train_recomputed_adapters
 from megatron.bridge.training.callbacks import Callback, CallbackContext
 from stopping import stop_requested
 
@@ -50,10 +49,7 @@ class Watch(Callback):
     def on_eval_end(self, context: CallbackContext) -> None:
         if self.plan.target_loss is None:
             return
-        # Only the last pipeline stage has the loss.
-        loss = torch.tensor(float((context.total_loss_dict or {}).get("lm loss", 0.0)), device="cuda")
-        torch.distributed.broadcast(loss, src=torch.distributed.get_world_size() - 1)
-        if self.plan.is_reached(float(loss)):
+        if self.plan.is_reached(loss_of_last_stage(context.total_loss_dict)):
             context.state.cfg.train.exit_interval = context.state.train_state.step
             announce_finish()
 
