@@ -15,6 +15,7 @@ struct Capabilities {
     bool splitPackedSequences = false; ///< over a context group
 
     // Models, data and logs.
+    bool trainWithoutRecipe = false; ///< any text model, from flags that the plan's overrides add to
     bool buildExpertBiases = false;
     bool fineTuneMtpLayers = false;   ///< otherwise fine-tuning leaves them out
     bool fineTuneOnMockData = false;  ///< which then starts from random weights
@@ -36,6 +37,7 @@ struct Capabilities {
     bool stashTokens = false;     ///< which gives dropless HybridEP layers the fixed shapes that a graph needs
 
     // Optimizer and FSDP.
+    bool quantizeReplicatedWeights = false; ///< without the distributed optimizer, in a benchmark
     bool gatherInOptimizerStep = false;
     bool reshardAnyOptimizerState = false;   ///< on loading, whatever its size and precision
     bool registerExpandableSegments = false; ///< as NCCL user buffers

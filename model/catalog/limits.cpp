@@ -3,6 +3,8 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
+
 namespace meshplan {
 namespace {
 
@@ -99,6 +101,16 @@ constexpr auto buildLimits = std::to_array<Limit>({
      "a gate on the shared expert (moe_shared_expert_gate)"},
     {"qk_l2_norm_outside_llama4", [](const Architecture& model) { return model.qkL2Norm && model.family != "llama4"; },
      "qk_l2_norm outside the family llama4"},
+    {"mtp_without_rope",
+     [](const Architecture& model) {
+         return model.mtpLayers > 0 && (model.positions == Positions::Learned || model.positions == Positions::Yarn);
+     },
+     "MTP layers with learned or YaRN positions"},
+    {"yarn_in_hybrids", [](const Architecture& model) { return model.hybrid && model.usesYarn(); },
+     "a hybrid with latent attention or YaRN positions"},
+    {"fractional_rotary_base",
+     [](const Architecture& model) { return model.rotaryBase != std::floor(model.rotaryBase); },
+     "a rotary_base that is no whole number"},
     {"other_llama3_scaling",
      [](const Architecture& model) {
          return model.family != "llama4" && model.usesLlama3Scaling() && !hasUsualLlama3Scaling(model);

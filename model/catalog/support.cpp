@@ -23,7 +23,7 @@ Support findSupport(const Release& release, const Architecture& architecture, co
                     .importLimit = findImportLimit(architecture, release)};
     if (!support.buildLimit.empty())
         return support;
-    bool familyFillsGaps = kinship != Kinship::Itself;
+    bool familyFillsGaps = kinship != Kinship::Itself || release.can.trainWithoutRecipe;
     if (const auto own = release.recipes.find(base); own != release.recipes.end()) {
         support.recipes = own->second.byTask;
         familyFillsGaps = familyFillsGaps || own->second.familyFillsGaps;

@@ -31,9 +31,10 @@ std::optional<Governed> findGoverned(const Release& release, std::string path) {
         return Governed{entry->second.c_str()};
     if (const auto entry = release.attributeOwners.find(path); entry != release.attributeOwners.end())
         return Governed{entry->second.c_str(), Inexpressible};
-    if (index == std::string::npos || std::ranges::count(release.coreObjects, path.substr(0, index)) == 0)
+    const bool hasObject = index != std::string::npos;
+    if (std::ranges::count(release.coreObjects, hasObject ? path.substr(0, index) : "") == 0)
         return std::nullopt;
-    const std::string name = path.substr(index + 1);
+    const std::string name = hasObject ? path.substr(index + 1) : path;
     if (const auto core = std::ranges::find(coreAttributes(), name, &CoreAttribute::name);
         core != coreAttributes().end())
         return Governed{core->key, core->translate != nullptr ? Translated : SameValue, name, &*core};
@@ -92,7 +93,8 @@ void requireHarmlessOverrides(const Plan& plan) {
             matches(attribute, keywords))
             throw InputError("overrides: '{}' is not an attribute path such as optim.config.clip_grad", attribute);
         const std::string whole = attribute + " " + (value.is_structured() ? toJsonText(value) : "");
-        if (matches(whole, "(?i)remote_code|_target_|_factory|env_vars|weights_only\\b.*load"))
+        if (matches(whole, "(?i)remote_code|_target_|_factory|env_vars|weights_only\\b.*load") ||
+            matches(attribute, R"(\A(spec|yaml_cfg)\z)"))
             throw InputError("overrides: '{}' could make the job run other code; put it in the profile's recipe_lines",
                              attribute);
         if (matches(whole, R"((?i)api_key|password|secret|(\b|hf_|auth_|access_)token\b)"))

@@ -133,6 +133,7 @@ struct Plan {
     int profileEnd = 6;
     bool memoryProfile = false;
     TextMap overrides;
+    Strings unsettled;
 
     [[nodiscard]] const Architecture& architecture() const { return model->architecture(); }
     /// The release whose rules hold: the plan's own, or the nearest to it that meshplan knows.

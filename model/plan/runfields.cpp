@@ -76,7 +76,8 @@ Field dataField() {
 Field overridesField() {
     Field overrides =
         field("overrides", &P::overrides, "Recipe overrides",
-              "Recipe attributes set last, to literal values: {optim.config.clip_grad: 0.5}. A bare off, no or None "
+              "Recipe attributes set last, to literal values: {optim.config.clip_grad: 0.5}. For megatron they are "
+              "flags: {clip_grad: 0.5}. A bare off, no or None "
               "is that value; quote it to get text. What another key governs is refused; checks and estimates do not "
               "see the rest.")
             .as(Role::Learning);
@@ -174,7 +175,7 @@ std::vector<Field> chainFields() {
               "How many of the newest checkpoints to keep. The run deletes its older ones.")
             .as(Role::Files)
             .range(1, 100'000)
-            .follows("2 for nemo2, all for bridge"),
+            .follows("2 for nemo2, otherwise all"),
         field("initial_checkpoint", &P::initialCheckpoint, "Start from",
               "A checkpoint in the target's format. Fine-tuning then needs no import.")
             .as(Role::Files),
@@ -202,12 +203,17 @@ std::vector<Field> loggingFields() {
     return {
         field("name", &P::givenName, "Name", "Names the run in the history and in the logs.")
             .follows("task, model, precision and sizes", &P::name),
+        field("unsettled", &P::unsettled, "Unsettled",
+              "What an import could not carry over, one to a line. There is no job until you have dealt with each and "
+              "removed it.")
+            .as(Role::Learning)
+            .separatedBy("\n"),
         field("tag", &P::tag, "Tag", "A word of your own, added to the name in the logs and the history."),
         field("release", &P::givenRelease, "Container release",
               "Picks the default image. Jobs are written for the target's own release and its patches; estimates "
               "follow the speed of any release's kernels.")
             .matching(R"(\A\d\d\.\d\d(\.\d+)?\z)", "a release such as \"25.09\"")
-            .follows("25.09 for nemo2, 26.08 for bridge", &P::release),
+            .follows("25.09 for nemo2, 26.08 for bridge, 26.12 for megatron", &P::release),
         field("tensorboard", &P::tensorboard, "TensorBoard", "Write TensorBoard logs in the job's folder."),
         field("wandb_project", &P::wandbProject, "W&B project",
               "Log to this Weights & Biases project. The key comes from the cluster's secrets file."),

@@ -113,6 +113,10 @@ void checkQuantizedWeights(const Resolved& plan, Findings& findings) {
                      "precision-aware-with-delayed-scaling",
                      {"quantized_weights", "precision_aware_optimizer", "precision"},
                      "Transformer Engine's precision-aware Adam cannot update FP8 weights that have delayed scales.");
+    const bool needsMasterCopies = !plan.isBenchmark() || !plan.can().quantizeReplicatedWeights;
+    findings.errorIf(needsMasterCopies && !plan.optimizer.isSharded && plan.task != Task::Lora,
+                     "quantized-weights-need-distributed", {"distributed_optimizer", "quantized_weights"},
+                     "Only the distributed optimizer keeps master copies of quantized weights.");
     findings.errorIf(!plan.weights.canResumeQuantized, "quantized-experts-cannot-resume",
                      {"quantized_weights", "precision"},
                      "A checkpoint of FP8 expert weights with delayed scales cannot be loaded again.");

@@ -67,13 +67,13 @@ void checkRealTraining(const Resolved& plan, Findings& findings) {
         "Forced balance replaces the router's choices with random ones, so the model would not learn your data.");
     for (const Shortcut& shortcut : shortcutsOf(plan))
         findings.warnIf(!shortcut.harm.empty(), "benchmark-shortcut", {shortcut.key}, "{}", shortcut.harm);
+    findings.warnIf(plan.can().trainWithoutRecipe && !plan.learningRate, "default-learning-rate", {"learning_rate"},
+                    "{} has no recipes, so without a learning_rate every model peaks at 0.0003, whatever its size.",
+                    plan.target->name);
     findings.warnIf(!plan.givenGlobalBatch, "default-batch", {"global_batch"},
                     "The plan gives no global_batch, so a step trains on {}, one microbatch for each replica, and that "
                     "changes with the layout.",
                     counted(plan.globalBatch(), "sample"));
-    findings.errorIf(plan.weights.areQuantized && !plan.optimizer.isSharded && plan.task != Task::Lora,
-                     "quantized-weights-need-distributed", {"distributed_optimizer", "quantized_weights"},
-                     "Only the distributed optimizer keeps master copies of quantized weights.");
     findings.errorIf(plan.startStep >= plan.steps, "start-step", {"start_step", "steps"},
                      "The run starts at step {}, but ends at step {}.", plan.startStep, plan.steps);
     const long long reach = plan.startStep + 1LL * plan.chain * plan.stepsPerJob.value_or(plan.steps);
@@ -104,6 +104,9 @@ void checkRun(const Resolved& plan, Findings& findings) {
                      "With a learning rate of 0 the model would learn nothing.");
     findings.warnIf(plan.learningRate == 0.0 && plan.isBenchmark(), "learning-rate-zero", {"learning_rate"},
                     "With a learning rate of 0 the weights never change, so the loss will not fall.");
+    for (const std::string& entry : plan.unsettled)
+        findings.warnIf(true, "unsettled", {"unsettled"}, "The import left this unsettled, so there is no job yet. {}",
+                        entry);
     findings.errorIf(std::ranges::count(plan.seeds, "0") > 0, "seed-zero", {"seeds"},
                      "Megatron refuses the seed 0; seeds start at 1.");
     findings.errorIf(plan.minLearningRate > plan.learningRate.value_or(10), "learning-rates",
@@ -116,6 +119,21 @@ void checkRun(const Resolved& plan, Findings& findings) {
         {"seeds"}, "Give up to 32 seeds, each once: two runs of one seed would share their checkpoints.");
 }
 
+void checkOverriddenFlag(const std::string& name, const Json& value, Findings& findings) {
+    const char* const rule = "override-is-no-flag";
+    if (findings.errorIf(name.find_first_of(".[") != std::string::npos, rule, {"overrides", "target"},
+                         "This target's overrides are the names of flags, such as clip_grad, and {} is none.", name))
+        return;
+    // A second flag could ride along in a list.
+    const bool isPlain = std::ranges::all_of(value, [&](const Json& item) {
+        return item.is_number() || (item.is_string() && !(value.is_array() && plainText(item).starts_with('-')));
+    });
+    findings.errorIf(value != true && (!isPlain || value.empty() || value.is_object()), rule, {"overrides"},
+                     "The flag {} needs true, a number, a text or a list of these. To turn a setting off, name the "
+                     "flag that does so, such as no_rope_fusion: true.",
+                     name);
+}
+
 void checkOverrides(const Resolved& plan, Findings& findings) {
     for (const auto& [attribute, value] : plan.overrides) {
         if (const char* key = keyGoverning(plan, attribute))
@@ -124,6 +142,8 @@ void checkOverrides(const Resolved& plan, Findings& findings) {
                              "for another job. "
                              "Set {1} instead. A value that it cannot say belongs in the profile's recipe_lines.",
                              attribute, key);
+        if (plan.can().trainWithoutRecipe)
+            checkOverriddenFlag(attribute, value, findings);
     }
 }
 

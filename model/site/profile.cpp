@@ -101,8 +101,13 @@ std::vector<Field> containerFields() {
             "setup", &P::setup, "Set-up lines",
             "Shell lines that run at the start of each job, and on the login node when Slurm is not yet on its PATH."),
         field("recipe_lines", &P::recipeLines, "Recipe lines",
-              "Python lines that run after the plan is applied, with recipe (NeMo) or cfg (Bridge) in scope."),
+              "Python lines that run after the plan is applied, with recipe (NeMo), cfg (Bridge) or the list flags "
+              "(Megatron-LM) in scope."),
         oneLine(field("python", &P::python, "Python", "The program that runs train.py.")),
+        field("entry_point", &P::entryPoint, "Entry point",
+              "For the target megatron: your own pretrain_gpt.py, or that of a fork. It gets the job's flags. In a "
+              "container, its folder has to be among the mounts.")
+            .matching(R"(\A/[^\x00-\x1f]*\z)", "an absolute path"),
         field("mpi", &P::mpi, "MPI plugin", "For srun --mpi, such as pmix. Empty means the site's default.")
             .matching(R"(\A\w+\z)", "one word"),
         field("cache_dir", &P::cacheDir, "Cache folder",

@@ -45,6 +45,7 @@ struct Profile {
     Strings setup;
     Strings recipeLines;
     std::string python = "python";
+    std::string entryPoint;
     std::string mpi;
     std::string cacheDir;
     std::string secretsFile = "~/.config/meshplan/secrets";

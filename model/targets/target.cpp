@@ -3,6 +3,7 @@
 #include "model/base/errors.h"
 #include "model/site/ranks.h"
 #include "model/targets/bridge/bridge.h"
+#include "model/targets/megatron/megatron.h"
 #include "model/targets/nemo2/nemo2.h"
 
 namespace meshplan {
@@ -11,6 +12,7 @@ namespace {
 constexpr std::array targetCodes{
     TargetCode{"nemo2", nemo2::writeJob, nemo2::readLogLine},
     TargetCode{"bridge", bridge::writeJob, readMegatronLogLine},
+    TargetCode{"megatron", megatron::writeJob, readMegatronLogLine},
 };
 
 const TargetCode& codeOf(const Target& target) {
@@ -25,6 +27,10 @@ const TargetCode& codeOf(const Target& target) {
 Job writeJob(const Resolved& plan, const Profile& profile) {
     if (!plan.hasKnownRelease())
         throw InputError("meshplan writes no {} job for release {}", plan.target->id, plan.release());
+    if (!plan.unsettled.empty())
+        throw InputError("there is no job until you have dealt with what the plan lists as unsettled, and removed it. "
+                         "The first is {}",
+                         plan.unsettled.front());
     Split split;
     if (!plan.recipe().exists() || !hasRankGrid(plan) || !split.assign(plan))
         throw InputError("there is no job until the plan's errors are fixed");

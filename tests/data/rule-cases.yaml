@@ -50,3 +50,6 @@ vision-by-tp: {plan: {model: qwen25vl-7b, task: sft, tp: 4}, change: {tp: 7, gpu
 vocab-by-tp: {plan: {model: {base: llama3-8b, vocab_size: 128257, fixed_vocab: true}}, change: {tp: 2}}
 warmup-steps: {plan: {steps: 10, warmup_steps: 9}, change: {warmup_steps: 10}}
 window-with-ring: {plan: {model: {base: llama3-8b, window_size: [127, 0]}, cp: 2, cp_comm_type: a2a}, change: {cp_comm_type: p2p}}
+default-learning-rate:
+  plan: {target: megatron, data: /data/text, learning_rate: 0.001}
+  change: {learning_rate: null}

@@ -12,7 +12,7 @@ Plan Random::plan() {
     const int pp = of({1, 1, 2, 4, 8});
     return changed({}, {{"model", model->id()},
                         {"task", of({"pretrain", "pretrain", "sft", "lora"})},
-                        {"target", of({"nemo2", "bridge"})},
+                        {"target", of({"nemo2", "bridge", "megatron"})},
                         {"gpu", of({"h100", "b200", "gb200", "a100"})},
                         {"gpus", of({8, 16, 64, 96, 256})},
                         {"precision", of({"bf16", "bf16", "fp8-cs", "fp8-ds"})},

@@ -14,7 +14,8 @@ class AgreementTest : public QObject {
     Q_OBJECT
 
     /// What the job runs, without the copy of the plan.
-    static std::string jobOf(const Plan& plan, std::string_view names = R"(\.sbatch|\.sh|(train|import|prepare)\.py)") {
+    static std::string jobOf(const Plan& plan,
+                             std::string_view names = R"(\.sbatch|\.sh|flags\.txt|(train|import|prepare)\.py)") {
         std::string text;
         for (const JobFile& file : renderJob(plan, {})) {
             if (matches(file.name, names))
@@ -157,7 +158,8 @@ private slots:
         for (const Plan& plan : plansOfEveryKind()) {
             const auto before = assignmentsOf(plan);
             forEachChange(plan, [&](const Field& field, const Plan& other) {
-                if (field.role == Role::Setup || field.key == "overrides" || countErrors(other, {}) > 0)
+                if (field.role == Role::Setup || field.key == "overrides" || !other.unsettled.empty() ||
+                    countErrors(other, {}) > 0)
                     return;
                 for (const auto& [attribute, line] : assignmentsOf(other)) {
                     const bool isWritten = !before.contains(attribute) || before.at(attribute) != line;

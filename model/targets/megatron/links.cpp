@@ -1,0 +1,126 @@
+#include "model/targets/megatron/links.h"
+
+namespace meshplan::megatron {
+
+std::span<const FlagLink> modelLinks() {
+    static const std::vector<FlagLink> links{
+        {"num-layers", "num_layers"},
+        {"hidden-size", "hidden_size"},
+        {"ffn-hidden-size", "ffn_hidden_size"},
+        {"num-attention-heads", "num_attention_heads"},
+        {"kv-channels", "kv_channels"},
+        {"vocab-size", "vocab_size"},
+        {"make-vocab-size-divisible-by", "make_vocab_size_divisible_by"},
+        {"untie-embeddings-and-output-weights", "share_embeddings_and_output_weights", true},
+        {"normalization", "normalization", "LayerNorm"},
+        {"norm-epsilon", "layernorm_epsilon"},
+        {"apply-layernorm-1p", "layernorm_zero_centered_gamma", false},
+        {"disable-bias-linear", "add_bias_linear", true},
+        {"add-qkv-bias", "add_qkv_bias", false},
+        {"hidden-dropout", "hidden_dropout", 0.1},
+        {"attention-dropout", "attention_dropout", 0.1},
+        {"init-method-std", "init_method_std"},
+        {"qk-layernorm", "qk_layernorm", false},
+        {"qk-l2-norm", "qk_l2_norm", false},
+        {"softmax-type", "softmax_type"},
+        {"window-attn-skip-freq", "window_attn_skip_freq"},
+        {"position-embedding-type", "position_embedding_type", "learned_absolute"},
+        {"rotary-base", "rotary_base"},
+        {"rotary-percent", "rotary_percent"},
+        {"multi-latent-attention", "multi_latent_attention", false},
+        {"q-lora-rank", "q_lora_rank"},
+        {"kv-lora-rank", "kv_lora_rank"},
+        {"qk-head-dim", "qk_head_dim"},
+        {"qk-pos-emb-head-dim", "qk_pos_emb_head_dim"},
+        {"v-head-dim", "v_head_dim"},
+        {"mtp-num-layers", "mtp_num_layers"},
+        {"mtp-use-repeated-layer", "mtp_use_repeated_layer", false},
+        {"mamba-state-dim", "mamba_state_dim"},
+        {"mamba-head-dim", "mamba_head_dim"},
+        {"mamba-num-groups", "mamba_num_groups"},
+        {"mamba-num-heads", "mamba_num_heads"},
+        {"num-experts", "num_moe_experts"},
+        {"moe-router-topk", "moe_router_topk"},
+        {"moe-ffn-hidden-size", "moe_ffn_hidden_size"},
+        {"moe-shared-expert-intermediate-size", "moe_shared_expert_intermediate_size"},
+        {"moe-shared-expert-gate", "moe_shared_expert_gate", false},
+        {"moe-latent-size", "moe_latent_size"},
+        {"moe-router-score-function", "moe_router_score_function"},
+        {"moe-router-pre-softmax", "moe_router_pre_softmax", false},
+        {"moe-router-enable-expert-bias", "moe_router_enable_expert_bias", false},
+        {"moe-router-num-groups", "moe_router_num_groups"},
+        {"moe-router-group-topk", "moe_router_group_topk"},
+        {"moe-router-topk-scaling-factor", "moe_router_topk_scaling_factor"},
+        {"moe-router-load-balancing-type", "moe_router_load_balancing_type", "aux_loss"},
+        {"moe-aux-loss-coeff", "moe_aux_loss_coeff", 0.0},
+        {"moe-router-dtype", "moe_router_dtype"},
+    };
+    return links;
+}
+
+std::span<const FlagLink> planLinks() {
+    static const std::vector<FlagLink> links{
+        {"tensor-model-parallel-size", "tp"},
+        {"pipeline-model-parallel-size", "pp"},
+        {"context-parallel-size", "cp"},
+        {"expert-model-parallel-size", "ep"},
+        {"expert-tensor-parallel-size", "etp"},
+        {"sequence-parallel", "sequence_parallel", false},
+        {"num-virtual-stages-per-pipeline-rank", "vp"},
+        {"account-for-embedding-in-pipeline-split", "embedding_in_split", false},
+        {"account-for-loss-in-pipeline-split", "loss_in_split", false},
+        {"decoder-first-pipeline-num-layers", "first_stage_layers"},
+        {"decoder-last-pipeline-num-layers", "last_stage_layers"},
+        {"pipeline-model-parallel-layout", "pipeline_layout"},
+        {"use-tp-pp-dp-mapping", "use_tp_pp_dp_mapping", false},
+        {"cp-comm-type", "cp_comm_type"},
+        {"seq-length", "seq_len"},
+        {"micro-batch-size", "micro_batch"},
+        {"global-batch-size", "global_batch"},
+        {"train-iters", "steps"},
+        {"lr", "learning_rate"},
+        {"min-lr", "min_learning_rate", 0.0},
+        {"lr-warmup-iters", "warmup_steps", 0},
+        {"cpu-offloading-num-layers", "offload_layers"},
+        {"use-megatron-fsdp", "fsdp", false},
+        {"fsdp-double-buffer", "fsdp_double_buffer", false},
+        {"keep-fp8-transpose-cache", "fsdp_keep_transpose_cache", false},
+        {"use-distributed-optimizer", "distributed_optimizer", false},
+        {"grad-reduce-in-bf16", "grad_reduce_in_fp32", true},
+        {"use-precision-aware-optimizer", "precision_aware_optimizer", false},
+        {"tp-comm-overlap", "tp_comm_overlap", false},
+        {"overlap-grad-reduce", "overlap_grad_reduce", false},
+        {"use-nccl-ub", "user_buffers", false},
+        {"use-sharp", "sharp", false},
+        {"nccl-communicator-config-path", "nccl_config"},
+        {"no-gradient-accumulation-fusion", "gradient_accumulation_fusion", true},
+        {"overlap-moe-expert-parallel-comm", "moe_a2a_overlap", false},
+        {"moe-permute-fusion", "moe_permute_fusion", false},
+        {"split", "data_split"},
+        {"eval-interval", "eval_interval"},
+        {"eval-iters", "eval_batches", 100},
+        {"save-interval", "checkpoint_interval"},
+        {"wandb-project", "wandb_project"},
+        {"wandb-exp-name", "wandb_name"},
+        {"profile", "nsys", false},
+        {"profile-step-start", "profile_start_step"},
+        {"profile-step-end", "profile_end_step"},
+        {"record-memory-history", "memory_profile", false},
+    };
+    return links;
+}
+
+// These are what Megatron-Bridge's common recipe trains with, so that a plan learns the same on both targets.
+std::span<const Preference> preferences() {
+    static const std::vector<Preference> all{
+        {"lr-decay-style", "linear", "cosine"},
+        {"weight-decay", 0.01, 0.033},
+        {"clip-grad", 1.0, 1.0},
+        {"adam-beta1", 0.9, 0.9},
+        {"adam-beta2", 0.999, 0.95},
+        {"adam-eps", 1e-8, 1e-8},
+    };
+    return all;
+}
+
+} // namespace meshplan::megatron
