@@ -22,7 +22,7 @@ import pairs
 
 HERE = Path(__file__).resolve().parent
 sys.path.append(str(HERE.parent / "training"))
-TARGETS = ("bridge", "nemo2")
+TARGETS = ("bridge", "nemo2", "megatron")
 JOB_IDS = itertools.count(1)
 JOB_SECONDS = 300
 OWN_ANSWERS = {"count": 8, "length": 60}
@@ -38,12 +38,15 @@ def render(arguments):
     for target in TARGETS:
         rows, count = pairs.covering_rows(arguments.cli, target, folder)
         print(f"{target}: {len(rows)} plans hold {count} pairs")
-        lora = pairs.PLAIN | {"task": "lora"}
-        plain = pairs.plan_of(target, lora, folder)
-        sft = pairs.PLAIN | {"task": "sft"}
-        long = pairs.plan_of(target, sft, folder) | {"steps": 100, "eval_interval": 50}
-        own_answers = {"data": str(folder / "own-answers"), "global_batch": 2, "eval_interval": None, "eval_batches": 0}
-        plans = {"long": (sft, long), "interrupted": (sft, long), "first-loss": (lora, plain | own_answers)}
+        fine_tunes = any(row["task"] == "lora" for row in rows)
+        whole = pairs.PLAIN | {"task": "sft" if fine_tunes else "pretrain"}
+        long = pairs.plan_of(target, whole, folder) | {"steps": 100, "eval_interval": 50}
+
+        plans = {"long": (whole, long), "interrupted": (whole, long)}
+        if fine_tunes:
+            lora = pairs.PLAIN | {"task": "lora"}
+            own = {"data": str(folder / "own-answers"), "global_batch": 2, "eval_interval": None, "eval_batches": 0}
+            plans["first-loss"] = (lora, pairs.plan_of(target, lora, folder) | own)
         plans |= {pairs.name_of(row): (row, pairs.plan_of(target, row, folder)) for row in rows}
         for name, (row, plan) in plans.items():
             out = folder / "jobs" / f"{target}-{name}"
@@ -182,7 +185,9 @@ def run(arguments):
     jobs = [Job(arguments, **entry) for entry in json.loads((arguments.folder / "jobs.json").read_text())]
     jobs = [job for job in jobs if job.python and re.search(arguments.only, job.folder.name)]
     # The older transformers writes files that the newer reads.
-    subprocess.run([arguments.nemo2 or arguments.bridge, __file__, "inputs", arguments.folder], check=True)
+    subprocess.run(
+        [arguments.nemo2 or arguments.bridge or arguments.megatron, __file__, "inputs", arguments.folder], check=True
+    )
     with ThreadPoolExecutor(arguments.parallel) as pool:
         preparing = {}
         for job in jobs:
@@ -214,8 +219,8 @@ def main():
     parser.add_argument("--only", default="", metavar="PATTERN", help="run the jobs whose names match")
     parser.add_argument("--parallel", type=int, default=min(16, os.cpu_count()), help="jobs at a time, 2 GiB each")
     arguments = parser.parse_args()
-    if arguments.verb == "run" and not (arguments.bridge or arguments.nemo2):
-        parser.error("run needs --bridge or --nemo2")
+    if arguments.verb == "run" and not any(getattr(arguments, target) for target in TARGETS):
+        parser.error("run needs --bridge, --nemo2 or --megatron")
     return {"render": render, "run": run, "inputs": make_inputs, "adapters": print_idle_adapters}[arguments.verb](
         arguments
     )

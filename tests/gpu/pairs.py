@@ -75,7 +75,8 @@ def keys_of_levels(row):
 
 
 def plan_of(target, row, folder):
-    weights = str(folder / "models" / (f"moe-{target}" if row["model"] == "moe" else "dense"))
+    experts = "moe-nemo2" if target == "nemo2" else "moe-bridge"
+    weights = str(folder / "models" / (experts if row["model"] == "moe" else "dense"))
     data = {"pretrain": str(folder / "text"), "benchmark": "mock"}.get(row["task"], str(folder / "examples"))
     plan = {
         "model": {"hf_config": weights, "hf_id": weights},
@@ -96,6 +97,8 @@ def plan_of(target, row, folder):
         plan["model"]["vocab_size"] = 2048
     else:
         plan |= {"eval_interval": 6, "eval_batches": 1}
+    if target == "megatron":  # it takes Transformer Engine's fused loss only from version 2.19 on
+        plan["cross_entropy"] = "native"
     for level in row.values():
         plan |= keys_of_levels(row).get(level, {})
     return plan

@@ -8,7 +8,8 @@ from libraries import TARGET
 from ranks import ROOT, Job
 
 # A family with experts whose tiny model the target can import.
-MOE = "qwen3_moe" if TARGET == "bridge" else "mixtral"
+MOE = "mixtral" if TARGET == "nemo2" else "qwen3_moe"
+TASKS = ["pretrain"] if TARGET == "megatron" else ["pretrain", "sft", "lora"]
 
 
 def tiny_config(family):
@@ -31,6 +32,8 @@ class Lab:
         return material.save_model(self.folder / family, tiny_config(family) | layers)
 
     def job(self, task, weights=None, **keys):
+        if task not in TASKS:
+            pytest.skip(f"{TARGET} has no {task}")
         weights = weights or self.model()
         plan = {
             "model": {"hf_config": str(weights), "hf_id": str(weights)},
@@ -55,6 +58,8 @@ class Lab:
 
     def imported(self, family="llama"):
         """The model's weights in the target's format."""
+        if "sft" not in TASKS:
+            return self.unbroken("pretrain", family, steps=1).checkpoints
         return (self.reference("sft", family).folder / "prepared/weights").resolve()
 
 
@@ -63,6 +68,6 @@ def lab(tmp_path_factory):
     return Lab(tmp_path_factory.mktemp("lab"))
 
 
-@pytest.fixture(params=["pretrain", "sft", "lora"])
+@pytest.fixture(params=TASKS)
 def task(request):
     return request.param

@@ -16,7 +16,6 @@ from pathlib import Path
 
 import results
 from libraries import TARGET
-from megatron.core.dist_checkpointing.strategies import filesystem_async
 
 ROOT = Path(__file__).resolve().parents[2]
 CLI = os.environ.get("MESHPLAN_CLI", ROOT / "build/dev/bin/meshplan-cli")
@@ -32,6 +31,15 @@ def cli(*words, plan=None):
     )
 
 
+def fork_writer_helper():
+    """The checkpoint writer would spawn this helper, and so load the library again. In test_cluster.py it does."""
+    from megatron.core.dist_checkpointing.strategies import filesystem_async
+
+    helper = multiprocessing.managers.SyncManager(ctx=FORK)
+    helper.start(lambda: importlib.import_module("stopping").survive_term())  # as it would, on importing train.py
+    filesystem_async._results_queue = helper.Queue()
+
+
 def run_rank(folder, script, log, variables):
     os.setsid()
     os.chdir(folder)
@@ -42,10 +50,8 @@ def run_rank(folder, script, log, variables):
             stream.reconfigure(line_buffering=True)
     sys.path.insert(0, str(folder))
     sys.argv = [script]
-    # The checkpoint writer would spawn this helper, and so load the library again. In test_cluster.py it does.
-    helper = multiprocessing.managers.SyncManager(ctx=FORK)
-    helper.start(lambda: importlib.import_module("stopping").survive_term())  # as it would, on importing train.py
-    filesystem_async._results_queue = helper.Queue()
+    if TARGET != "megatron":
+        fork_writer_helper()
     runpy.run_path(script, run_name="__main__")
 
 
@@ -116,13 +122,13 @@ class Step:
 
 
 class Job:
-    def __init__(self, folder, cache, plan):
+    def __init__(self, folder, cache, plan, *profile_flags):
         self.folder = folder
         self.cache = cache
         self.stop_file = folder / "stop"
         self.plan = {"target": TARGET, "gpu": "h100", "gpus": 1} | plan
         self.checkpoints = Path(self.plan.get("checkpoint_dir", folder / "checkpoints"))
-        rendered = cli("render", "-", "--out", folder, plan=self.plan)
+        rendered = cli("render", "-", "--out", folder, *profile_flags, plan=self.plan)
         assert rendered.get("files"), rendered
 
     def start(self, name):

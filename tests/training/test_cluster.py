@@ -46,11 +46,12 @@ def ended(run):
     return state(run)
 
 
-def test_fine_tuning_survives_the_time_limit(lab, sandbox):
+def test_a_run_survives_the_time_limit(lab, sandbox):
     # Every process here loads its library anew, which takes minutes in all, so each target takes one task.
-    unbroken = lab.job("sft" if TARGET == "nemo2" else "lora", **LAYOUT).run()
+    unbroken = lab.job({"nemo2": "sft", "bridge": "lora", "megatron": "pretrain"}[TARGET], **LAYOUT).run()
     first = cli("submit", "-", "--cluster", sandbox / "cluster.yaml", plan=unbroken.plan)
-    assert [step["step"] for step in first["steps"]] == ["import", "prepare", "train"], first
+    imports = [] if unbroken.plan["task"] == "pretrain" else ["import"]
+    assert [step["step"] for step in first["steps"]] == [*imports, "prepare", "train"], first
     statuses = Path(first["steps"][-1]["log"]).parent
 
     def has_failed():

@@ -18,6 +18,7 @@ if TARGET == "bridge":
     FAMILIES += [("qwen3_moe", {}), ("gpt_oss", {}), ("nemotron_h", {})]
 else:
     FAMILIES += [("qwen3_moe", {"num_experts": 128, "head_dim": 128}), ("mixtral", {}), ("llama4", {})]
+pytestmark = pytest.mark.skipif(TARGET == "megatron", reason="test_megatron.py compares it with Bridge")
 EXAMPLES = 8
 LENGTH = 32
 ROUNDING = 0.015

@@ -6,6 +6,7 @@ import pytest
 import results
 from conftest import MOE
 from libraries import TARGET
+from ranks import Job, cli
 
 # BF16 rounds differently in each layout, and the differences grow as the runs go on.
 ROUNDING = 0.02
@@ -103,3 +104,13 @@ def test_a_custom_moe_balances_its_load(lab):
     assert not any(one.equal(other) for one, other in zip(routers, unbalanced, strict=True))
     if TARGET == "nemo2":
         assert (results.last_checkpoint(run.checkpoints).parent / "context/io.json").exists()
+
+
+@pytest.mark.skipif(TARGET != "bridge", reason="only Bridge saves a run_config.yaml")
+@pytest.mark.parametrize("family", ["llama", MOE])
+def test_a_saved_config_imports_to_a_plan_that_learns_the_same(lab, tmp_path, family):
+    run = lab.job("pretrain", lab.model(family), overrides={"optimizer.adam_beta1": 0.5}).run()
+    imported = cli("import", results.last_checkpoint(run.checkpoints) / "run_config.yaml", "--gpu", "h100")
+    assert imported["unsupported"] == imported["unresolved"] == []
+    plan = imported["plan"] | {"checkpoint_dir": str(tmp_path / "saved")}
+    assert Job(tmp_path, lab.folder / "cache", plan).run().losses == run.losses

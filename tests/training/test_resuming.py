@@ -66,7 +66,7 @@ def test_a_finished_run_trains_no_further(lab, task):
     assert "training finished" in job.log
 
 
-@pytest.mark.skipif(TARGET != "nemo2", reason="Bridge names its last checkpoint only once that is complete")
+@pytest.mark.skipif(TARGET != "nemo2", reason="Megatron names its last checkpoint only once that is complete")
 def test_a_cut_off_save_is_passed_over(lab):
     job = lab.job("pretrain", steps_per_job=4, checkpoint_interval=4).run()
     (last,) = job.checkpoints.glob("*-last")
@@ -88,5 +88,5 @@ def test_only_the_newest_checkpoints_are_kept(lab):
     kept = sorted(path.name for path in job.checkpoints.iterdir() if path.is_dir() and "last" not in path.name)
     # NeMo counts from 0.
     assert sorted(int(re.search(r"\d+", name)[0]) for name in kept) == (
-        [8, 10, 12] if TARGET == "bridge" else [7, 9, 11]
+        [7, 9, 11] if TARGET == "nemo2" else [8, 10, 12]
     )
