@@ -41,6 +41,7 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_CLI_PACKAGE_NAME meshplan-cli)
+set(CPACK_DEBIAN_CLI_PACKAGE_DEPENDS shfmt)
 set(CPACK_DEBIAN_CLI_PACKAGE_RECOMMENDS openssh-client)
 set(CPACK_DEBIAN_CLI_DESCRIPTION "Checks whether a NeMo or Megatron-Bridge job will start and fit, estimates
 its speed, finds the best layout, writes the job and submits it.
