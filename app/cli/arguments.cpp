@@ -2,8 +2,11 @@
 
 #include "model/advise/recommend.h"
 #include "model/base/errors.h"
+#include "model/import/import.h"
 #include "model/plan/planfile.h"
 #include "model/runs/history.h"
+#include "model/targets/megatron/knownflags.h"
+#include "model/targets/megatron/reading.h"
 #include "model/targets/nemo2/flags.h"
 
 namespace meshplan::cli {
@@ -106,6 +109,9 @@ Arguments::Arguments(const Strings& words, std::span<const Option> options, bool
     Reader reader(words);
     nemo2::Flags nemoFlags;
     const auto takeValueIf = [&](std::string_view pattern) { return reader.takeValueIf(pattern); };
+    // A few flags are NeMo's too, and mean what they mean there unless the line states a model in Megatron's way.
+    const bool isMegatronLine =
+        std::ranges::any_of(words, [](const std::string& word) { return word.starts_with("--num-attention-heads"); });
     while (!reader.isAtEnd()) {
         if (!reader.isAtFlag()) {
             positional.push_back(reader.takeOperand());
@@ -118,7 +124,9 @@ Arguments::Arguments(const Strings& words, std::span<const Option> options, bool
             continue;
         }
         const bool isKnown =
-            takesKeys && (readKey(replaced(name, "-", "_"), reader) || nemoFlags.read(reader.flag(), takeValueIf));
+            takesKeys &&
+            (readKey(replaced(name, "-", "_"), reader) || (isMegatronLine && readMegatronFlag(name, reader)) ||
+             nemoFlags.read(reader.flag(), takeValueIf) || readMegatronFlag(name, reader));
         if (!isKnown)
             throw unknownFlag(reader.flag(), options, takesKeys);
     }
@@ -134,6 +142,29 @@ bool Arguments::readKey(const std::string& key, Reader& reader) {
         field->kind == Kind::Flag ? reader.takeValueIf(booleanWords).value_or("true") : reader.takeValue();
     store(inPlan != nullptr ? planKeys : profileKeys, *field, value);
     return true;
+}
+
+bool Arguments::readMegatronFlag(const std::string& name, Reader& reader) {
+    const megatron::KnownFlag* flag = megatron::findFlag(name);
+    if (flag == nullptr)
+        return false;
+    megatronFlags.push_back(reader.flag());
+    if (flag->sets.has_value())
+        return true;
+    megatronFlags.push_back(reader.takeValue());
+    const bool takesSeveral =
+        name.ends_with("data-path") || name.ends_with("-modules") || name == "spec" || flag->usual.is_array();
+    while (takesSeveral && !reader.isAtEnd() && !reader.isAtFlag())
+        megatronFlags.push_back(reader.takeOperand());
+    return true;
+}
+
+Plan Arguments::planOfMegatronFlags() const {
+    const Imported imported = importFlags({.flags = megatronFlags, .keys = planKeys});
+    if (!imported.plan)
+        throw InputError(
+            "the flags state no model: give --model, or --num-layers, --hidden-size and --num-attention-heads");
+    return *imported.plan;
 }
 
 Strings Arguments::all(const std::string& option) const {
@@ -155,13 +186,19 @@ int Arguments::number(const std::string& option, int fallback, int high) const {
 }
 
 Plan Arguments::plan(const Site& site, std::string* note) const {
-    if (positional.empty()) {
-        Recommendation recommended = recommend(planKeys, site);
-        if (note != nullptr)
-            *note = trimmed(recommended.note);
-        return std::move(recommended.plan);
+    if (!positional.empty()) {
+        const Plan stored = changed(readPlan(positional.front(), planKeys), planKeys);
+        return megatronFlags.empty() ? stored : changed(stored, megatron::keysOfFlags(megatronFlags, stored));
     }
-    return changed(readPlan(positional.front(), planKeys), planKeys);
+    if (!megatronFlags.empty() && !planKeys.contains("model"))
+        return planOfMegatronFlags();
+    Json keys = planKeys;
+    if (!megatronFlags.empty())
+        keys.update(megatron::keysOfFlags(megatronFlags, changed({}, Json::object({{"model", keys["model"]}}))));
+    Recommendation recommended = recommend(keys, site);
+    if (note != nullptr)
+        *note = trimmed(recommended.note);
+    return std::move(recommended.plan);
 }
 
 Profile Arguments::namedProfile() const {

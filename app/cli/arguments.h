@@ -24,6 +24,7 @@ public:
     Strings positional;
     Json planKeys = Json::object();
     Json profileKeys = Json::object();
+    Strings megatronFlags; ///< with their values
 
     [[nodiscard]] bool has(const std::string& option) const { return m_options.contains(option); }
     [[nodiscard]] Strings all(const std::string& option) const;
@@ -46,6 +47,9 @@ private:
 
     /// False if neither a plan nor a profile has the key.
     bool readKey(const std::string& key, Reader& reader);
+    /// False if Megatron-LM has no such flag.
+    bool readMegatronFlag(const std::string& name, Reader& reader);
+    [[nodiscard]] Plan planOfMegatronFlags() const;
     [[nodiscard]] Profile withFlags(Profile profile) const;
 
     std::multimap<std::string, std::string> m_options;

@@ -70,6 +70,11 @@ void requireAllUsed(const Verb& verb, const Arguments& arguments) {
     if (!readsPlan && !arguments.planKeys.empty())
         throw InputError("{} reads no plan{}, so {} has no effect", verb.name, condition,
                          flagOf(arguments.planKeys.begin().key()));
+    const bool changesKeysAlone = verb.operands == "RUN" || arguments.has("example") ||
+                                  (verb.profileUse == ProfileUse::Submission && arguments.has("top"));
+    if (!arguments.megatronFlags.empty() && (!readsPlan || changesKeysAlone))
+        throw InputError("this use of {} takes no flags of Megatron-LM, such as {}", verb.name,
+                         arguments.megatronFlags.front());
     for (const auto& [key, value] : arguments.profileKeys.items())
         if (!isUsed(profileTable().at(key), verb.profileUse, arguments))
             throw InputError("{} is a key of the cluster's profile that has no effect on this use of {}; leave it out",

@@ -25,6 +25,12 @@ const std::vector<Verb>& verbs() {
          "new --model llama3-70b --gpu h100 --gpus 64 > plan.yaml",
          runNew,
          {json, cluster, {"example", "NAME", "start from one of the examples that catalog lists"}}},
+        {"import",
+         "FILE",
+         "Print the plan of a Megatron-LM script, command line or log, or of Bridge's run_config.yaml",
+         "import pretrain.sh --var DATA=/data/text --gpu h100 > plan.yaml",
+         runImport,
+         {json, {"var", "NAME=VALUE", "a variable that the script does not set; 1 is its first argument", true}}},
         {"catalog",
          "",
          "List the models, GPUs, presets and examples",
@@ -165,8 +171,8 @@ std::string helpText() {
     text +=
         "\nPLAN is a file, or - for standard input. Without one, the recommended preset for --model and --gpu is "
         "used.\n"
-        "The keys of a plan or profile are flags, and so are those of NeMo's performance scripts. One that the verb\n"
-        "would ignore is an error.\n\nExamples:\n";
+        "The keys of a plan or profile are flags, and so are those of Megatron-LM and of NeMo's performance scripts.\n"
+        "One that the verb would ignore is an error.\n\nExamples:\n";
     const std::array firstSteps{"new", "check", "search", "submit"};
     for (const Verb& verb : verbs())
         if (std::ranges::count(firstSteps, std::string_view(verb.name)) > 0)

@@ -47,6 +47,7 @@ void requireAllUsed(const Verb& verb, const Arguments& arguments);
 std::string flagOf(std::string_view key);
 
 void runNew(const Arguments& arguments, Output& out);
+void runImport(const Arguments& arguments, Output& out);
 void runCatalog(const Arguments& arguments, Output& out);
 void runCheck(const Arguments& arguments, Output& out);
 void runEstimate(const Arguments& arguments, Output& out);

@@ -3,6 +3,7 @@
 #include "model/base/errors.h"
 #include "model/cluster/slurm/jobfolder.h"
 #include "model/cluster/slurm/probe.h"
+#include "model/import/import.h"
 #include "model/plan/planfile.h"
 #include "model/runs/diagnosis.h"
 #include "model/runs/progress.h"
@@ -44,6 +45,10 @@ void parse(int parser, const std::string& text) {
     case 4: return (void)profileText(filledFrom({}, parseFacts(text)));
     case 5: return Pins().add(text);
     case 6: return answer("{model: mixtral-8x7b, gpu: h100, " + text + "}");
+    case 7: return (void)importText(text);
+    case 8:
+        return (void)importFlags(
+            {.flags = words("--num-layers 4 --hidden-size 64 --num-attention-heads 4 " + text, " ")});
     default: return answer("{gpu: h100, model: {base: nemotronh-8b, " + text + "}}");
     }
 }
@@ -54,7 +59,7 @@ void parse(int parser, const std::string& text) {
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, size_t size) {
     try {
         if (size > 0)
-            parse(data[0] % 8, {data + 1, data + size});
+            parse(data[0] % 10, {data + 1, data + size});
     } catch (const InputError&) { // NOLINT(bugprone-empty-catch): a refusal is a right answer
     }
     return 0;

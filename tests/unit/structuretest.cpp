@@ -18,8 +18,8 @@ class StructureTest : public QObject {
 
 private slots:
     void foldersUseOnlyThoseAboveThem() {
-        const Strings order{"base",     "catalog", "plan", "site",    "blocks", "layout",  "rules",
-                            "estimate", "search",  "job",  "targets", "advise", "cluster", "runs"};
+        const Strings order{"base",     "shell",  "catalog", "plan",    "site",   "blocks", "layout",  "rules",
+                            "estimate", "search", "job",     "targets", "import", "advise", "cluster", "runs"};
         for (const auto& entry : std::filesystem::directory_iterator(sourcePath("model"))) {
             if (!entry.is_directory())
                 continue;
@@ -40,11 +40,14 @@ private slots:
         QVERIFY(!linesWith('"' + targets().front().id + '"', "nothing").empty());
     }
 
-    /// The profile's help names the commands that its keys reach, and the Job page colours directives.
+    /// The profile's help names the commands that its keys reach, the importer reads directives, and the Job page
+    /// colours directives.
     void onlyOneFolderSpeaksToSlurm() {
         const std::string words =
             R"((?<![.\w])(sbatch|srun|squeue|scancel|scontrol|sinfo|sacct)\b|SLURM_|SBATCH|NODE_FAIL|CANCELLED)";
-        QCOMPARE(linesWith(words, "model/cluster/slurm/|model/site/profile.cpp|ui/pages/jobpage.cpp"), "");
+        QCOMPARE(linesWith(words,
+                           "model/cluster/slurm/|model/import/script.cpp|model/site/profile.cpp|ui/pages/jobpage.cpp"),
+                 "");
         QVERIFY(!linesWith(words, "nothing").empty());
     }
 };
