@@ -8,6 +8,8 @@
 #include "ui/parts/theme.h"
 #include "ui/parts/widgets.h"
 
+#include <QApplication>
+#include <QClipboard>
 #include <QLabel>
 #include <QMainWindow>
 #include <QMenuBar>
@@ -47,6 +49,8 @@ void addFileMenu(QMainWindow& window, const MenuTargets& targets) {
     PlanFiles& files = targets.files;
     QMenu* menu = window.menuBar()->addMenu(QMenu::tr("&File"));
     addItem(menu, "open", QMenu::tr("&Open…"), QKeySequence::Open, [&files] { files.askToOpen(); });
+    addItem(menu, "paste", QMenu::tr("Open from the &clipboard"), QKeySequence::Paste,
+            [&files] { files.openText(QApplication::clipboard()->text()); });
     QMenu* examplesMenu = menu->addMenu(QMenu::tr("Open an e&xample"));
     for (const Example& example : examples())
         addItem(examplesMenu, example.name.c_str(), asCaption(example.title), {},

@@ -4,9 +4,12 @@
 #include "model/base/yaml.h"
 #include "model/blocks/blocks.h"
 #include "model/catalog/huggingface.h"
+#include "model/import/import.h"
 #include "model/plan/planfile.h"
 #include "ui/parts/strings.h"
 #include "ui/parts/widgets.h"
+
+#include <fmt/ranges.h>
 
 #include <QFileDialog>
 #include <QMessageBox>
@@ -64,6 +67,10 @@ void PlanFiles::show(const Plan& plan, const Path& path) {
 
 void PlanFiles::open(const Path& path) {
     attempt([&] {
+        if (const std::string text = QFileInfo(path).isFile() ? readForImport(path) : ""; looksImportable(text)) {
+            within(path.string(), [&] { startImported(text); });
+            return;
+        }
         if (QFileInfo(path).isDir() || isHuggingFaceConfig(readYamlMap(path).value)) {
             m_document.apply({.set = {{"model", {{"hf_config", path.string()}}}}});
             const Model& model = *m_document.plan().model;
@@ -82,9 +89,42 @@ void PlanFiles::open(const Path& path) {
     });
 }
 
+void PlanFiles::openText(const QString& text) {
+    attempt([&] {
+        if (looksImportable(text.toStdString()))
+            startImported(text.toStdString());
+        else
+            start(parsePlan(parseYaml(text.toStdString())));
+    });
+}
+
+void PlanFiles::startImported(const std::string& text) {
+    const Imported imported = importText(text);
+    if (!imported.plan)
+        throw InputError("the model's shape is unresolved. {}", fmt::join(imported.unresolved, " "));
+    if (!start(*imported.plan))
+        return;
+    m_document.undoStack().resetClean(); // it is in no file yet
+    const Strings& unsettled = imported.plan->unsettled;
+    Strings sentences{"Imported."};
+    if (!unsettled.empty())
+        sentences.push_back(fmt::format("There is no job until you have dealt with {} under Unsettled.",
+                                        counted(std::ssize(unsettled), "point")));
+    for (const std::string& entry : imported.unresolved) {
+        if (std::ranges::count(unsettled, entry) == 0)
+            sentences.push_back(entry);
+    }
+    if (!imported.ignored.empty())
+        sentences.push_back(
+            fmt::format("Left out, since what is learned stays the same: {}.", plainText(imported.ignored)));
+    emit m_document.notice(qformat("{}", fmt::join(sentences, " ")),
+                           unsettled.empty() ? Severity::Note : Severity::Warning);
+}
+
 void PlanFiles::askToOpen() {
     const QString name = QFileDialog::getOpenFileName(m_window, tr("Open a plan"), qs(path().string()),
-                                                      tr("Plans (*.yaml *.yml *.meshplan *.json);;All files (*)"));
+                                                      tr("Plans, scripts and logs (*.yaml *.yml *.meshplan *.json *.sh "
+                                                         "*.sbatch *.slurm *.log *.out *.txt);;All files (*)"));
     if (!name.isEmpty())
         open(name.toStdString());
 }

@@ -20,8 +20,10 @@ public:
     /// Empty while the plan has no file.
     [[nodiscard]] const Path& path() const { return m_document.file(); }
 
-    /// A plan, or a Hugging Face config or its folder, which replaces only the model.
+    /// A plan, a Megatron-LM script or log, or a Hugging Face config or its folder, which replaces only the model.
     void open(const Path& path);
+    /// The same for pasted text, except for configs.
+    void openText(const QString& text);
     void askToOpen();
     void askToImportModel();
     /// A plan that has no file, such as an example or that of a run. Returns whether the user let it in.
@@ -41,6 +43,7 @@ private:
     bool attempt(Work work);
     /// Whether the plan is what the form shows. Says so if it is not.
     bool isFullyTyped();
+    void startImported(const std::string& text);
     bool saveTo(const Path& path);
     void show(const Plan& plan, const Path& path);
     void keepDraft();
