@@ -8,7 +8,7 @@
   <description>
     <p>
       Pick a model, GPUs and parallel sizes, and see at once whether the job will start, whether it fits and how fast it
-      runs. meshplan finds the best layout, writes the NeMo or Megatron-Bridge job, submits it over SSH and follows it.
+      runs. meshplan finds the best layout, writes the Megatron or NeMo job, submits it over SSH and follows it.
     </p>
   </description>
   <launchable type="desktop-id">org.meshplan.meshplan.desktop</launchable>
