@@ -3,6 +3,7 @@
 #include "app/cli/verbs.h"
 #include "model/base/errors.h"
 #include "model/plan/planfile.h"
+#include "model/runs/tracker.h"
 
 namespace meshplan::cli {
 namespace {
@@ -13,6 +14,21 @@ void printList(Output& out, std::string_view heading, const Strings& entries) {
     out.line("# {}", heading);
     for (const std::string& entry : entries)
         out.line("#   {}", fmt::join(words(entry, "\r\n"), " "));
+}
+
+void calibrate(const Imported& imported, const std::string& file, const Arguments& arguments, Output& out) {
+    if (!imported.isLog || !imported.plan || file == "-")
+        throw InputError("only a file with a Megatron-LM log has step times to calibrate with, so leave --cluster out");
+    if (!arguments.planKeys.contains("gpu"))
+        throw InputError("a log does not say which GPU it ran on; name it with --gpu");
+    if (!imported.unsupported.empty())
+        throw InputError("this log cannot calibrate, since its job differs from the plan: {}",
+                         imported.unsupported.front());
+    History history;
+    const Run run = importLog(history, arguments.cluster().profile, *imported.plan, file);
+    out.line("# Its steps took {:.3g} s, against an estimate of {:.3g} s. That now calibrates the cluster, as run {}.",
+             run.measuredSeconds, run.estimatedSeconds, run.id);
+    out.json["run"] = runJson(run);
 }
 
 } // namespace
@@ -33,12 +49,14 @@ void runImport(const Arguments& arguments, Output& out) {
     printList(out, "Unresolved. Supply these with --var NAME=VALUE, a plan's key or a Megatron-LM flag:",
               imported.unresolved);
     printList(out, "Ignored. These do not change what is learned:", imported.ignored);
-    if (imported.isLog && imported.plan)
-        out.line("# To calibrate with this log's step times: meshplan-cli calibrate PLAN --cluster NAME --log LOG");
     out.json = {{"unsupported", imported.unsupported},
                 {"unresolved", imported.unresolved},
                 {"ignored", imported.ignored},
                 {"plan", imported.plan ? statedForm(*imported.plan) : Json()}};
+    if (arguments.has("cluster"))
+        calibrate(imported, file, arguments, out);
+    else if (imported.isLog)
+        out.line("# With --cluster NAME, this log's step times calibrate that cluster's estimates.");
     if (imported.plan)
         out.text += planText(*imported.plan);
     else

@@ -172,6 +172,8 @@ private:
 };
 
 std::string labelFor(const Plan& plan, const Json& set) {
+    if (set.size() == 1 && set.contains("unsettled"))
+        return "Go on without what is unsettled";
     Json shown = set;
     if (set.contains("model")) {
         shown.erase("model");

@@ -106,12 +106,13 @@ std::vector<Strings> launchesIn(const shell::Trace& trace) {
 }
 
 void countGpus(Launch& launch, const Strings& launcher, const Allocation& allocation) {
-    std::string processes = optionIn(launcher, "--nproc-per-node");
+    const bool isDeepSpeed = !optionIn(launcher, "--num-gpus").empty();
+    std::string processes = optionIn(launcher, isDeepSpeed ? "--num-gpus" : "--nproc-per-node");
     if (processes == "gpu" || processes == "auto")
         processes = allocation.gpusPerNode.empty() ? shell::unknown("--nproc-per-node") : allocation.gpusPerNode;
     launch.gpuHint = allocation.gpuHint;
     if (!processes.empty()) {
-        const std::string nodes = optionIn(launcher, "--nnodes");
+        const std::string nodes = optionIn(launcher, isDeepSpeed ? "--num-nodes" : "--nnodes");
         launch.gpus = shell::calculate(nodes.empty() ? "1" : nodes, "*", processes);
         launch.gpusPerNode = processes;
         return;

@@ -50,8 +50,11 @@ Json parse(const std::string& script) {
         throw InputError("reading a script needs the program shfmt, which is not installed");
     parser.write(script.data(), std::ssize(script));
     parser.closeWriteChannel();
-    if (!parser.waitForFinished(mostMilliseconds))
+    if (!parser.waitForFinished(mostMilliseconds)) {
+        parser.kill();
+        parser.waitForFinished();
         throw InputError("the script is nested too deeply to read");
+    }
     if (parser.exitStatus() != QProcess::NormalExit || parser.exitCode() != 0) {
         const std::string message = parser.readAllStandardError().split('\n').front().toStdString();
         throw InputError("this is no valid shell script: line {}", replaced(message, "<standard input>:", ""));

@@ -114,6 +114,9 @@ void PlanFiles::startImported(const std::string& text) {
         if (std::ranges::count(unsettled, entry) == 0)
             sentences.push_back(entry);
     }
+    if (imported.isLog)
+        sentences.emplace_back(
+            "To calibrate with its step times, choose its GPU and cluster, then Import a log under Runs.");
     if (!imported.ignored.empty())
         sentences.push_back(
             fmt::format("Left out, since what is learned stays the same: {}.", plainText(imported.ignored)));

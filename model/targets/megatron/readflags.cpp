@@ -135,6 +135,7 @@ bool readFlags(Reading& reading) {
     readLinkedKeys(reading);
     if (!readModel(reading))
         return false;
+    reading.applySuppliedKeys(); // first for what follows from them, such as steps from samples
     readLayout(reading);
     readRun(reading);
     reading.applySuppliedKeys();
