@@ -70,12 +70,27 @@ private slots:
                                              {"--gpus 64", "node"},
                                              {"--data /no/such/text", "does not exist: /no/such/text.bin"},
                                              {"--runtime apptainer --image /no/image.sif", "The image does not exist"},
-                                             {"--runtime pyxis", "no pyxis"},
+                                             {"--runtime pyxis --image /", "no pyxis"},
                                              {"--job-dir /proc/jobs", "Cannot write"}}) {
             const Ran ran = submit(flags);
             QCOMPARE(ran.status, 3);
             EXPECT_TEXT(lowered(ran.errors), lowered(message));
         }
+    }
+
+    void aTagThatTheRegistryLacksStopsTheSubmission() {
+        QProcess registry;
+        registry.start("python3", {QString::fromStdString(sourcePath("tests/cluster/registry.py").string())});
+        QVERIFY(registry.waitForReadyRead());
+        const std::string port = registry.readLine().trimmed().toStdString();
+        const auto tryImage = [&](const char* name) {
+            return submit(fmt::format("--test-only --runtime apptainer --image 127.0.0.1:{}/team/{}", port, name));
+        };
+        EXPECT_TEXT(tryImage("open:2").errors, "its registry has no tag 2");
+        QCOMPARE(tryImage("open:1").status, 0);
+        QCOMPARE(tryImage("private:1").status, 0);
+        registry.kill();
+        registry.waitForFinished();
     }
 
     void probingTeachesTheCheck() {
@@ -93,7 +108,8 @@ private slots:
     }
 
     void aChainResumesAndStopsAtTheLastStep() {
-        const std::string flags = ownData() + " --steps-per-job 5 --checkpoint-dir " + scratch().string();
+        const std::string flags =
+            ownData() + " --target nemo2 --steps-per-job 5 --checkpoint-dir " + scratch().string();
         const Json run = runToEnd(flags + " --chain 3");
         EXPECT_JSON(Json({run["state"], run["finished"], statesOf(run)}),
                     Json({"COMPLETED", true, "COMPLETED, COMPLETED, COMPLETED, CANCELLED"}));
@@ -193,9 +209,12 @@ private slots:
 
     void pyxisGetsItsOptions() {
         writeFile(m_sandbox->folder() / "plugstack.conf", "required " PYXIS_PLUGIN "\n");
-        const Json run = runToEnd("", {{"runtime", "pyxis"}, {"mounts", "/usr:/host:ro"}, {"env", {{"MINE", "1"}}}});
+        const Json run = runToEnd("", {{"runtime", "pyxis"},
+                                       {"mounts", "/usr:/host:ro"},
+                                       {"env", {{"MINE", "1"}}},
+                                       {"image", "127.0.0.1:1/nvidia/nemo:26.12"}});
         EXPECT_JSON(run["state"], "COMPLETED");
-        for (const char* part : {"--container-image=nvcr.io#nvidia/nemo:25.09\n", ",/usr:/host:ro\n", ",MINE\n"})
+        for (const char* part : {"--container-image=127.0.0.1:1#nvidia/nemo:26.12\n", ",/usr:/host:ro\n", ",MINE\n"})
             EXPECT_TEXT(logOf(run), part);
     }
 };

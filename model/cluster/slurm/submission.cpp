@@ -15,6 +15,20 @@ constexpr Transport::Seconds sbatchLimit(300);
 /// The status with which checkpoints.sh and preflight.sh ask for consent.
 constexpr int consentStatus = 4;
 
+/// The call of preflight.sh that looks for an image in its registry; empty unless the name has a registry and a tag.
+std::string neededTag(const std::string& image) {
+    const std::string name = replaced(replaced(image, "docker://", ""), "#", "/");
+    if (!matches(name, R"(\A([\w-]+[.:][\w.:-]+|localhost)/[\w./-]+:[\w.-]+\z)"))
+        return "";
+    const size_t slash = name.find('/');
+    const size_t colon = name.rfind(':');
+    const std::string registry = name.substr(0, slash);
+    const bool isLoopback = matches(registry, R"(\A(localhost|127\.0\.0\.1)(:|\z))"); // which Docker asks without TLS
+    const std::string url =
+        fmt::format("{}://{}/v2{}", isLoopback ? "http" : "https", registry, name.substr(slash, colon - slash));
+    return fmt::format("need_tag {} {} {}", shellQuoted(name), shellQuoted(url), shellQuoted(name.substr(colon + 1)));
+}
+
 /// The calls of preflight.sh that look for what the job reads and writes.
 Strings neededPaths(const Plan& plan, const Profile& profile) {
     Strings calls;
@@ -24,6 +38,8 @@ Strings neededPaths(const Plan& plan, const Profile& profile) {
     if (profile.runtime != Runtime::None) {
         if (const std::string image = imageOf(plan, profile); isImageFile(image))
             call("need", "The image", shellPath(image));
+        else
+            calls.push_back(neededTag(image));
         for (const std::string& mount : profile.mounts)
             call("need", "The mount's source", shellQuoted(mount.substr(0, mount.find(':'))));
     }

@@ -32,6 +32,30 @@ need_writable() {
     fi
 }
 
+# need_tag IMAGE URL_OF_REPOSITORY TAG. It asks without credentials, and believes only a registry that lists its tags
+# to anyone, since others hide a private image as missing.
+need_tag() {
+    local ask=(curl --silent --location --connect-timeout 3 --max-time 10) challenge part token
+    local -A grant
+    challenge=$("${ask[@]}" --dump-header - --output /dev/null --url "$2/tags/list" 2>/dev/null) || return 0
+    for part in realm service scope; do
+        grant[$part]=$(sed -n "s/^www-authenticate:.*[ ,]$part=\"\([^\"]*\)\".*/\1/Ip" <<<"$challenge")
+    done
+    if [[ ${grant[realm]} == http* ]]; then
+        token=$("${ask[@]}" --get --data-urlencode "service=${grant[service]}" --data-urlencode "scope=${grant[scope]}" \
+            --url "${grant[realm]}" | sed -n 's/.*"token" *: *"\([^"]*\)".*/\1/p')
+        ask+=(--header "Authorization: Bearer $token")
+    fi
+    ask+=(--output /dev/null --write-out '%{http_code}' --header "Accept: $manifest_kinds")
+    if [[ $("${ask[@]}" --url "$2/tags/list") == 200 && $("${ask[@]}" --head --url "$2/manifests/$3") == 404 ]]; then
+        wrong "The image $1 does not exist: its registry has no tag $3. Name another image in the profile, or" \
+            "another release in the plan."
+    fi
+}
+manifest_kinds=application/vnd.oci.image.index.v1+json,application/vnd.oci.image.manifest.v1+json
+manifest_kinds+=,application/vnd.docker.distribution.manifest.list.v2+json
+manifest_kinds+=,application/vnd.docker.distribution.manifest.v2+json
+
 if ! command -v sbatch >/dev/null; then
     echo "sbatch is not on the login node's PATH; add the line that loads Slurm to the profile's setup." >&2
     exit 1
