@@ -122,6 +122,12 @@ constexpr std::string_view quantized =
     "they are quantized ({method}). Name a BF16 copy as hf_id, with no hf_quantization";
 
 constexpr auto importLimits = std::to_array<Limit>({
+    {"mixtral_qwen2_moe_and_nemotron_4",
+     [](const Architecture& model) {
+         const bool isNemotron4 = model.family.empty() && model.zeroCenteredGamma;
+         return model.family == "mixtral" || model.family == "qwen2_moe" || isNemotron4;
+     },
+     "Megatron-Bridge has no converter for this family"},
     {"llama_biases", [](const Architecture& model) { return model.family == "llama" && model.linearBias; },
      "it drops the biases of a Llama model (attention_bias, mlp_bias)"},
     {"irregular_moe_layers",

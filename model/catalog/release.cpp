@@ -66,6 +66,7 @@ Release readRelease(const std::string& target, const std::string& tag, size_t in
                     .defaults = readDefaults(file.at("defaults")),
                     .environment = readEnvironment(file.at("environment"))};
     release.versions = file.at("versions");
+    release.quirks = file.value("quirks", release.quirks);
     for (const auto& [precision, function] : file.at("precision_recipes").items())
         release.precisionRecipes[precision] = function;
     release.rootObject = file.at("root_object");

@@ -68,6 +68,7 @@ struct Release {
     Strings cannotImport;
     Defaults defaults;
     Environment environment;
+    Json quirks = Json::object(); ///< for the target's own job writer
 
     std::map<std::string, std::string, std::less<>> precisionRecipes; ///< by the plan's name for the precision
     std::map<std::string, Recipes> recipes;                           ///< by catalogue id

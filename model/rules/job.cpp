@@ -5,6 +5,8 @@
 #include "model/rules/release.h"
 #include "model/rules/rules.h"
 
+#include <fmt/ranges.h>
+
 #include <cmath>
 #include <set>
 
@@ -67,7 +69,8 @@ void checkRealTraining(const Resolved& plan, Findings& findings) {
         "Forced balance replaces the router's choices with random ones, so the model would not learn your data.");
     for (const Shortcut& shortcut : shortcutsOf(plan))
         findings.warnIf(!shortcut.harm.empty(), "benchmark-shortcut", {shortcut.key}, "{}", shortcut.harm);
-    findings.warnIf(plan.can().trainWithoutRecipe && !plan.learningRate, "default-learning-rate", {"learning_rate"},
+    findings.warnIf(plan.can().trainWithoutRecipe && plan.task == Task::Pretrain && !plan.learningRate,
+                    "default-learning-rate", {"learning_rate"},
                     "{} has no recipes, so without a learning_rate every model peaks at 0.0003, whatever its size.",
                     plan.target->name);
     findings.warnIf(!plan.givenGlobalBatch, "default-batch", {"global_batch"},
@@ -88,18 +91,23 @@ void checkRealTraining(const Resolved& plan, Findings& findings) {
                      "A target loss needs validation, which eval_batches 0 turns off.");
 }
 
-void checkRun(const Resolved& plan, Findings& findings) {
+void reportUnknownRelease(const Resolved& plan, Findings& findings) {
+    Strings known;
+    std::ranges::transform(plan.target->releases, std::back_inserter(known), &Release::tag);
+    findings.errorIf(true, releaseRule, {"release", "target"},
+                     "meshplan writes {} jobs for release {} and its patches, and such a job would refuse to run on "
+                     "{}. Estimates and searches work for any release.",
+                     plan.target->id, fmt::format("{}", fmt::join(known, " or ")), plan.release());
+}
 
+void checkRun(const Resolved& plan, Findings& findings) {
     findings.errorIf(plan.mlperf && (!plan.can().logMlperf || plan.task != Task::Pretrain), "mlperf-needs-nemo",
                      {"mlperf", "target", "task"}, "MLPerf logging is written for NeMo 2 pre-training only.");
     findings.errorIf(
         plan.nsys && plan.profileEnd < plan.profileStart, "profile-steps", {"profile_end_step", "profile_start_step"},
         "Profiling is to end at step {}, before it starts at step {}.", plan.profileEnd, plan.profileStart);
-    findings.errorIf(
-        !plan.hasKnownRelease(), releaseRule, {"release", "target"},
-        "meshplan writes {} jobs for release {} and its patches, and such a job would refuse to run on {}. "
-        "Estimates and searches work for any release.",
-        plan.target->id, plan.knownRelease().tag, plan.release());
+    if (!plan.hasKnownRelease())
+        reportUnknownRelease(plan, findings);
     findings.errorIf(plan.learningRate == 0.0 && !plan.isBenchmark(), "learning-rate-zero", {"learning_rate"},
                      "With a learning rate of 0 the model would learn nothing.");
     findings.warnIf(plan.learningRate == 0.0 && plan.isBenchmark(), "learning-rate-zero", {"learning_rate"},

@@ -44,6 +44,11 @@ private slots:
                                     written(plan, {.runtime = Runtime::Apptainer}, R"(train\.|(import|prepare)\.py)")),
                      "");
         }
+        const Plan tuning = planFromYaml("{model: llama3-8b, gpu: h100, target: megatron, task: sft, data: "
+                                         "/data/examples, tp: 2, global_batch: 32}");
+        QCOMPARE(differenceFrom("tests/data/golden/megatron-sft.txt",
+                                written(tuning, {}, R"(flags\.txt|(train|import|prepare)\.py)")),
+                 "");
     }
 
     void ownDataIsTrainedSafely() {

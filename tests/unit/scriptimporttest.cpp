@@ -141,16 +141,39 @@ private slots:
         QCOMPARE(fileOf(imported.plan.value(), "flags.txt"), fileOf(logged, "flags.txt"));
     }
 
+    void aLogCalibratesItsCluster() {
+        const std::string profile = writeFile(scratch() / "theirs.yaml", "{transport: local}").string();
+        std::string log = readText(sourcePath("tests/data/megatron-log/train.log"));
+        for (int step = 1; step <= 12; ++step)
+            log += fmt::format(" iteration {}/ 12 | elapsed time per iteration (ms): 250.0 | lm loss: 5.0 |\n", step);
+        const std::string command =
+            fmt::format("import {} --json --cluster {}", writeFile(scratch() / "old.log", log).string(), profile);
+        EXPECT_TEXT(cli(command).errors, "name it with --gpu");
+        QCOMPARE(cli(command + " --gpu h100").errors, "");
+        QVERIFY(cli("calibrate --json --cluster " + profile).json()["factors"]["h100"] > 0);
+    }
+
+    void aScriptIsNoPlan() {
+        const Path script = writeFile(scratch() / "train.sh", "#!/bin/bash\nA=1: 2\n");
+        EXPECT_TEXT(cli("check " + script.string()).errors, "meshplan-cli import");
+    }
+
+    void chatFineTuningIsUnsupported() {
+        const Imported imported = importWith("--sft --tokenizer-type SFTTokenizer --data-path /d/chats.jsonl");
+        QCOMPARE(imported.plan.value().task, Task::Sft);
+        EXPECT_TEXT(plainText(imported.plan.value().unsettled), "--sft");
+    }
+
     void aJobImportsBackToTheSameJob() {
         Random random(13);
         int compared = 0;
         for (int round = 0; round < 400 && compared < 60; ++round) {
             const Plan plan = changed(random.validPlan(), {{"target", "megatron"},
                                                            {"release", nullptr},
-                                                           {"task", "pretrain"},
+                                                           {"task", round % 3 == 0 ? "sft" : "pretrain"},
                                                            {"name", "fixed"},
-                                                           {"data", round % 2 == 0 ? "mock" : "/my data/text"},
-                                                           {"tokenizer", "none"}});
+                                                           {"data", round % 2 == 0 ? Json() : Json("/my data/text")},
+                                                           {"tokenizer", round % 3 == 0 ? "my/tokenizer" : "none"}});
             if (countErrors(plan, {}) > 0 || contains(fileOf(plan, "train.py"), "without_flag"))
                 continue;
             const std::string flags = fileOf(plan, "flags.txt");
@@ -162,6 +185,19 @@ private slots:
             ++compared;
         }
         QCOMPARE(compared, 60);
+    }
+
+    void theFlagsWorkOnTheCommandLine() {
+        const Json whole =
+            cli(std::string("check --json --gpu h100 --gpus 8 --mock-data --swiglu") + model).json()["plan"];
+        EXPECT_JSON(Json({whole["target"], whole["model"]["num_layers"], whole["global_batch"]}),
+                    Json({"megatron", 8, 64}));
+        const Json beside =
+            cli("new --json --model llama3-8b --gpu h100 --tensor-model-parallel-size 4 --train-iters 7")
+                .json()["plan"];
+        EXPECT_JSON(Json({beside["tp"], beside["steps"]}), Json({4, 7}));
+        EXPECT_TEXT(cli("check --model llama3-8b --gpu h100 --swiglu").errors, "--swiglu");
+        QCOMPARE(cli("resume 1 --train-iters 7").status, 2);
     }
 
     void overridesAreFlags() {

@@ -60,7 +60,9 @@ void writeCommunication(PythonScript& script, const Resolved& plan) {
     writeOptimizer(script, "cfg.optimizer", plan);
 
     writeDataParallel(script, "cfg.ddp", plan);
-    script.set("cfg.ddp.use_megatron_fsdp = cfg.dist.use_megatron_fsdp", plan.fsdp);
+    const bool isStatedTwice = plan.knownRelease().quirks.at("states_fsdp_twice");
+    script.set(isStatedTwice ? "cfg.ddp.use_megatron_fsdp = cfg.dist.use_megatron_fsdp" : "cfg.ddp.use_megatron_fsdp",
+               plan.fsdp);
     for (const auto& [name, on] :
          {std::pair{"cfg.dist.use_sharp", plan.sharp}, {"cfg.dist.use_tp_pp_dp_mapping", plan.tpPpDpMapping}})
         if (on)
@@ -124,13 +126,11 @@ std::string trainScript(const Resolved& plan, const Split& split, const Profile&
 } // namespace
 
 Job writeJob(const Resolved& plan, const Split& split, const Profile& profile) {
-    Job job{.modules = jobModules(plan, "bridge")};
+    Job job{.modules = jobModules(plan, "bridge", "data")};
     if (plan.weights.areImported())
-        job.steps.push_back(importStep(plan, "megatron-bridge",
-                                       "    from megatron.bridge import AutoBridge\n\n"
-                                       "    AutoBridge.import_ckpt(name, folder)"));
+        job.steps.push_back(importStepOfBridge(plan));
     if (plan.data.isPrepared)
-        job.steps.push_back(prepareStep(plan, "cfg"));
+        job.steps.push_back(prepareStep(plan, "cfg", "data"));
     job.steps.push_back(trainingStep(plan, trainScript(plan, split, profile)));
     return job;
 }

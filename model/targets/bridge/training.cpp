@@ -1,7 +1,6 @@
 // Data, schedule, checkpoints and logs of a Megatron-Bridge job.
 #include "model/targets/bridge/bridge.h"
 
-#include "model/blocks/blocks.h"
 #include "model/job/checkpointformat.h"
 
 #include <fmt/format.h>
@@ -19,10 +18,7 @@ void writeTokenizer(PythonScript& script, const Resolved& plan) {
         arguments.emplace_back("hf_tokenizer_kwargs", R"({"trust_remote_code": True})");
     arguments.emplace_back("use_tokenizer_vocab_size", "False");
     script.call("cfg.tokenizer = ", script.use("megatron.bridge.training.config", "TokenizerConfig"), arguments);
-    // Bridge pads no vocabulary that the model states. Fine-tuned weights keep their shape where tp allows.
-    script.set("model.vocab_size", plan.task != Task::Pretrain && architecture.vocab % plan.tp == 0
-                                       ? architecture.vocab
-                                       : std::llround(paddedVocab(architecture, plan.tp)));
+    script.set("model.vocab_size", builtVocabulary(plan)); // Bridge pads no vocabulary that the model states
 }
 
 void writeBlend(PythonScript& script, const Resolved& plan) {

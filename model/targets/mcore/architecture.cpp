@@ -108,6 +108,11 @@ public:
     void experts() {
         const Architecture& architecture = m_architecture;
         copyOrNone({"num_moe_experts"});
+        if (architecture.experts == 0 && architecture.hybrid) { // Bridge's converter gives every hybrid experts
+            for (const char* name : {"moe_ffn_hidden_size", "moe_shared_expert_intermediate_size",
+                                     "moe_router_num_groups", "moe_router_group_topk"})
+                set(name, nullptr);
+        }
         if (architecture.experts == 0)
             return;
         copy({"moe_router_topk", "moe_ffn_hidden_size", "moe_layer_freq", "moe_router_score_function",

@@ -47,7 +47,13 @@ Step importStep(const Resolved& plan, const std::string& library, const std::str
             .python = script.text()};
 }
 
-Step prepareStep(const Resolved& plan, const std::string& root) {
+Step importStepOfBridge(const Resolved& plan) {
+    return importStep(plan, "megatron-bridge",
+                      "    from megatron.bridge import AutoBridge\n\n"
+                      "    AutoBridge.import_ckpt(name, folder)");
+}
+
+Step prepareStep(const Resolved& plan, const std::string& root, const std::string& module) {
     const bool pretrain = plan.task == Task::Pretrain;
     PythonScript script(pretrain
                             ? "Builds the sample index on one node, so that the whole allocation need not wait for it."
@@ -61,7 +67,7 @@ Step prepareStep(const Resolved& plan, const std::string& root) {
     } else if (!plan.isBenchmark()) {
         arguments.emplace_back("", pythonLiteral(plan.givenData.front()));
     }
-    script.call("    ", script.use("data", pretrain ? "build_index" : "prepare_examples"), arguments);
+    script.call("    ", script.use(module, pretrain ? "build_index" : "prepare_examples"), arguments);
     // An index is built for one seed, but packed examples serve all.
     return {.name = "prepare", .isSharedBySeeds = !pretrain, .python = script.text()};
 }
@@ -115,12 +121,12 @@ void writeStartChecks(PythonScript& script, const Resolved& plan) {
         writeCheckOfStart(script, plan);
 }
 
-std::vector<JobFile> jobModules(const Resolved& plan, const std::string& folder) {
+std::vector<JobFile> jobModules(const Resolved& plan, const std::string& folder, const std::string& dataModule) {
     Strings files{"job.py", "stopping.py", folder + "/callbacks.py"};
     if (plan.weights.areImported() || plan.data.isPrepared)
         files.insert(files.end(), {"cache.py", "inputs.py"});
     if (plan.data.isPrepared)
-        files.push_back(folder + "/data.py");
+        files.push_back(fmt::format("{}/{}.py", folder, dataModule));
     if (plan.weights.areLoaded() || plan.data.isPrepared)
         files.insert(files.end(), {"start.py", folder + "/checkpoints.py"});
     std::vector<JobFile> modules;

@@ -1,21 +1,18 @@
 #include "model/targets/mcore/settings.h"
 
 #include "model/base/errors.h"
+#include "model/blocks/blocks.h"
 #include "model/plan/fields.h"
 
 #include <fmt/ranges.h>
+
+#include <cmath>
 
 namespace meshplan {
 namespace {
 
 long long dividedRoundingUp(long long number, long long unit) {
     return (number + unit - 1) / unit;
-}
-
-/// Fine-tuning sequences differ in their number of answer tokens. A mean for each microbatch would weigh them by how
-/// the batch is cut, so that the layout would change the training.
-bool weighsEachToken(const Resolved& plan) {
-    return plan.task != Task::Pretrain && (plan.cp > 1 || !plan.isBenchmark());
 }
 
 } // namespace
@@ -48,6 +45,17 @@ std::string patternWithStages(const Resolved& plan, const Split& split) {
     for (const Chunk& chunk : split.chunks())
         stages.push_back(plan.architecture().pattern.substr(chunk.first, chunk.layers));
     return fmt::to_string(fmt::join(stages, "|"));
+}
+
+bool weighsEachToken(const Resolved& plan) {
+    return plan.task != Task::Pretrain && (plan.cp > 1 || !plan.isBenchmark());
+}
+
+long long builtVocabulary(const Resolved& plan) {
+    const Architecture& architecture = plan.architecture();
+    if (plan.task != Task::Pretrain && architecture.vocab % plan.tp == 0)
+        return architecture.vocab;
+    return std::llround(paddedVocab(architecture, plan.tp));
 }
 
 bool averagesInCollective(const Resolved& plan) {

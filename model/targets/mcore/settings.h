@@ -22,6 +22,11 @@ struct LearningSchedule {
     std::optional<double> targetLoss;
 };
 
+/// Fine-tuning sequences differ in their number of answer tokens. A mean for each microbatch would weigh them by how
+/// the batch is cut, so that the layout would change the training.
+bool weighsEachToken(const Resolved& plan);
+/// With its padding. Fine-tuned weights keep their shape where tp allows.
+long long builtVocabulary(const Resolved& plan);
 /// The plan's pipeline layout as Megatron takes it.
 std::string layoutText(const Resolved& plan, const Split& split);
 /// A hybrid's pattern, with bars between its chunks.

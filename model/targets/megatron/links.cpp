@@ -110,14 +110,14 @@ std::span<const FlagLink> planLinks() {
     return links;
 }
 
-// These are what Megatron-Bridge's common recipe trains with, so that a plan learns the same on both targets.
+// These are what Megatron-Bridge's common recipes train with, so that a plan learns the same on both targets.
 std::span<const Preference> preferences() {
     static const std::vector<Preference> all{
-        {"lr-decay-style", "linear", "cosine"},
-        {"weight-decay", 0.01, 0.033},
+        {"lr-decay-style", "cosine", "cosine"},
+        {"weight-decay", 0.033, 0.033},
         {"clip-grad", 1.0, 1.0},
         {"adam-beta1", 0.9, 0.9},
-        {"adam-beta2", 0.999, 0.95},
+        {"adam-beta2", 0.95, 0.98},
         {"adam-eps", 1e-8, 1e-8},
     };
     return all;

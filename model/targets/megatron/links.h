@@ -22,11 +22,11 @@ struct FlagLink {
 std::span<const FlagLink> modelLinks();
 std::span<const FlagLink> planLinks();
 
-/// An optimizer setting that no key governs: Megatron's own default, and what meshplan's jobs state instead.
+/// An optimizer setting that no key governs, with what meshplan's jobs state.
 struct Preference {
     std::string_view flag;
-    Json ofMegatron;
-    Json ofJobs;
+    Json ofPretraining;
+    Json ofFineTuning;
 };
 std::span<const Preference> preferences();
 

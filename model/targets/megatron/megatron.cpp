@@ -23,6 +23,8 @@ void requireFlagsAlone(const FlagList& flags, const Resolved& plan) {
         needs.emplace_back("keep_checkpoints");
     if (plan.targetLoss && !plan.isBenchmark())
         needs.emplace_back("target_loss");
+    if (plan.task != Task::Pretrain)
+        needs.emplace_back("fine-tuning on answers alone");
     if (plan.stepTimeLimit)
         needs.emplace_back("step_time_limit");
     if (!needs.empty())
@@ -64,7 +66,7 @@ void writeFlagsOfRun(PythonScript& script, const Resolved& plan) {
         addPath(script, "wandb-save-dir", inRun("wandb"));
     if (plan.memoryProfile)
         addPath(script, "memory-snapshot-path", inRun("memory_snapshot.pickle"));
-    if (plan.isBenchmark())
+    if (plan.isBenchmark() || plan.data.hasExamples)
         return;
     addPath(script, "data-cache-path", indexCode(script));
     script.set("training_data", plan.givenData);
@@ -83,6 +85,9 @@ std::string trainScript(const FlagList& flags, const Resolved& plan, const Profi
         launch.emplace_back("without_flag", pythonLiteral(flags.withoutFlag()));
     if (plan.keepCheckpoints && !plan.isBenchmark())
         launch.emplace_back("kept_checkpoints", pythonLiteral(*plan.keepCheckpoints));
+    if (plan.data.hasExamples)
+        launch.insert(launch.end(),
+                      {{"examples", examplesCode(script)}, {"packs_examples", pythonLiteral(plan.data.isPacked)}});
     if (!profile.entryPoint.empty())
         launch.emplace_back("entry_point", pythonLiteral(profile.entryPoint));
     script.call("\nlaunch = ", script.use("launch", "Launch"), launch);
@@ -108,13 +113,18 @@ FlagList flagsOfJob(const Resolved& plan, const Split& split) {
 
 Job writeJob(const Resolved& plan, const Split& split, const Profile& profile) {
     const FlagList flags = flagsOfJob(plan, split);
-    Job job{.modules = jobModules(plan, "megatron")};
+    const std::string dataModule = plan.data.hasExamples ? "packing" : "index";
+    Job job{.modules = jobModules(plan, "megatron", dataModule)};
+    if (plan.data.hasExamples)
+        job.modules.push_back(jobModule("megatron/examples.py"));
     job.modules.insert(job.modules.begin(),
                        {{"flags.txt", flags.text()}, jobModule("megatron/launch.py"), jobModule("megatron/driver.py")});
     if (!profile.entryPoint.empty())
         requireFlagsAlone(flags, plan);
+    if (plan.weights.areImported())
+        job.steps.push_back(importStepOfBridge(plan));
     if (plan.data.isPrepared)
-        job.steps.push_back(prepareStep(plan, "launch"));
+        job.steps.push_back(prepareStep(plan, "launch", dataModule));
     job.steps.push_back(trainingStep(plan, trainScript(flags, plan, profile)));
     return job;
 }

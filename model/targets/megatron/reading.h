@@ -17,6 +17,7 @@ public:
 
     /// Whether the flag is given and not yet taken.
     [[nodiscard]] bool has(const std::string& flag) const { return m_flags.contains(flag); }
+    [[nodiscard]] Strings valuesOf(const std::string& flag) const { return has(flag) ? m_flags.at(flag) : Strings(); }
     [[nodiscard]] const std::map<std::string, Strings>& untaken() const { return m_flags; }
     [[nodiscard]] bool isSupplied(std::string_view key) const { return m_suppliedKeys.contains(key); }
 

@@ -18,7 +18,23 @@ void setPaths(Reading& reading, std::string_view key, const Strings& items, Weig
         reading.set(key, items.size() == 1 ? Json(items.front()) : Json(items));
 }
 
+/// Only the flags of meshplan's own jobs name data that a plan can take.
+void readExamples(Reading& reading) {
+    reading.set("task", "sft");
+    const Strings given = reading.takeAll("train-data-path", "data");
+    const Path file = given.size() == 1 ? given.front() : "";
+    for (const char* flag : {"mock-data", "data-path", "valid-data-path"})
+        reading.takeSwitch(flag);
+    const bool readsChats = plainText(reading.valuesOf("tokenizer-type")) == "SFTTokenizer";
+    if (file.filename() == "training.jsonl" && !readsChats)
+        setPaths(reading, "data", {file.parent_path().string()});
+    else if (file != "squad")
+        reading.refuse("--sft", "Its records are chats, and a plan's data are records with an input and an output.");
+}
+
 void readData(Reading& reading) {
+    if (reading.takeSwitch("sft"))
+        return readExamples(reading);
     if (reading.takeSwitch("mock-data"))
         return;
     const bool hasSplit = reading.has("data-path");
@@ -29,19 +45,19 @@ void readData(Reading& reading) {
     const bool isOneQuotedBlend = given.size() == 1 && contains(given.front(), " /");
     setPaths(reading, "data", isOneQuotedBlend ? words(given.front(), " \n") : given);
     setPaths(reading, "validation_data", reading.takeAll("valid-data-path", "validation_data"));
-    if (!hasSplit && reading.plan.validationData.empty())
+    if (!hasSplit && !given.empty() && reading.plan.validationData.empty())
         reading.set("data_split", "1,0,0");
 }
 
 void readTokenizer(Reading& reading) {
-    const auto type = reading.untaken().find("tokenizer-type");
-    const std::string name = type == reading.untaken().end() ? "" : plainText(type->second);
+    const std::string name = plainText(reading.valuesOf("tokenizer-type"));
     reading.set("tokenizer", "none"); // the overrides carry other kinds
-    if (name == "HuggingFaceTokenizer" || name == "NullTokenizer")
+    const bool isOfHuggingFace = name == "HuggingFaceTokenizer" || name == "SFTTokenizer";
+    if (isOfHuggingFace || name == "NullTokenizer")
         reading.takeSwitch("tokenizer-type");
     if (name == "NullTokenizer")
         reading.takeSwitch("tokenizer-model");
-    if (name != "HuggingFaceTokenizer")
+    if (!isOfHuggingFace)
         return;
     if (const std::string tokenizer = reading.take("tokenizer-model", "tokenizer"); !tokenizer.empty())
         reading.set("tokenizer", tokenizer);
@@ -54,6 +70,9 @@ void readSchedule(Reading& reading) {
         const std::optional<double> samples = reading.takeNumber(flag, key);
         return samples ? std::optional(std::floor(*samples / double(plan.globalBatch()))) : samples;
     };
+    const bool isBatchOpen = reading.isOpen("global_batch") || (!plan.givenGlobalBatch && reading.isOpen("gpus"));
+    if (isBatchOpen && reading.has("train-samples"))
+        reading.leaveOpen("steps", "The schedule is in samples, so its steps depend on the global batch.");
     if (const auto steps = stepsOf("train-samples", "steps"))
         reading.set("steps", *steps);
     if (const auto steps = stepsOf("lr-warmup-samples", "warmup_steps"))

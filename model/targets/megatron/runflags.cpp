@@ -1,13 +1,27 @@
-#include "model/blocks/blocks.h"
 #include "model/job/checkpointformat.h"
 #include "model/targets/megatron/megatron.h"
 
 namespace meshplan::megatron {
 namespace {
 
+/// The driver reads these files' prepared copies.
+void writeExamples(FlagList& flags, const Resolved& plan) {
+    flags.add("sft");
+    flags.addIf(weighsEachToken(plan), "calculate-per-token-loss");
+    if (plan.isBenchmark()) {
+        flags.add("train-data-path", "squad");
+        return;
+    }
+    const Path folder = plan.givenData.front();
+    flags.add("train-data-path", (folder / "training.jsonl").string());
+    flags.addIf(LearningSchedule(plan).evalBatches > 0, "valid-data-path", (folder / "validation.jsonl").string());
+}
+
 void writeData(FlagList& flags, const Resolved& plan) {
     flags.group("Data");
-    if (plan.isBenchmark()) {
+    if (plan.data.hasExamples) {
+        writeExamples(flags, plan);
+    } else if (plan.isBenchmark()) {
         flags.add("mock-data");
     } else if (plan.validationData.empty()) {
         flags.add("data-path", plan.givenData);
@@ -20,25 +34,32 @@ void writeData(FlagList& flags, const Resolved& plan) {
     flags.add("tokenizer-type", hasTokenizer ? "HuggingFaceTokenizer" : "NullTokenizer");
     flags.addIf(hasTokenizer, "tokenizer-model", plan.tokenizerName());
     flags.addIf(trustsTokenizerCode(plan), "trust-remote-code");
-    flags.add("padded-vocab-size", std::llround(paddedVocab(plan.architecture(), plan.tp)));
+    flags.add("padded-vocab-size", builtVocabulary(plan));
     copyKeys(flags, plan, {"seq-length"});
     flags.add("max-position-embeddings", plan.seqLen());
     flags.add("no-create-attention-mask-in-dataloader"); // the kernels need none, and it has seq_len squared bytes
 }
 
+/// Those of Megatron-Bridge's common recipes.
+struct Rates {
+    double peak = 0;
+    double last = 0;
+    int warmupSteps = 0;
+};
+constexpr Rates pretrainingRates{.peak = 3e-4, .last = 3e-5, .warmupSteps = 500};
+constexpr Rates fineTuningRates{.peak = 5e-6, .last = 0, .warmupSteps = 50};
+
 void writeSchedule(FlagList& flags, const Resolved& plan) {
-    constexpr double usualLearningRate = 3e-4;
-    constexpr double usualMinLearningRate = 3e-5;
-    constexpr int usualWarmupSteps = 500;
+    const Rates usual = plan.task == Task::Pretrain ? pretrainingRates : fineTuningRates;
     const LearningSchedule schedule(plan);
-    const double peak = schedule.learningRate.value_or(usualLearningRate);
+    const double peak = schedule.learningRate.value_or(usual.peak);
     flags.group("Training");
     copyKeys(flags, plan, {"micro-batch-size", "global-batch-size", "train-iters"});
     flags.add("lr", peak);
-    flags.add("min-lr", schedule.minLearningRate.value_or(std::min(usualMinLearningRate, peak / 10)));
-    flags.add("lr-warmup-iters", schedule.warmupSteps.value_or(std::min(usualWarmupSteps, plan.steps / 10)));
+    flags.add("min-lr", schedule.minLearningRate.value_or(std::min(usual.last, peak / 10)));
+    flags.add("lr-warmup-iters", schedule.warmupSteps.value_or(std::min(usual.warmupSteps, plan.steps / 10)));
     for (const Preference& preference : preferences())
-        flags.add(preference.flag, preference.ofJobs);
+        flags.add(preference.flag, plan.task == Task::Pretrain ? preference.ofPretraining : preference.ofFineTuning);
     if (!plan.seeds.empty())
         flags.add("seed", plan.seeds.front());
     flags.add("eval-interval", schedule.evalInterval);

@@ -35,10 +35,15 @@ class Launch:
     without_flag: dict[str, Any] = field(default_factory=dict)
     kept_checkpoints: int | None = None
     entry_point: str | None = None
+    examples: Path | None = None
+    packs_examples: bool = False
 
     def value_of(self, flag: str) -> str | None:
         places = [place for place, word in enumerate(self.flags) if word == flag]
         return self.flags[places[-1] + 1] if places else None
+
+    def number_of(self, flag: str) -> int:
+        return int(str(self.value_of(flag)))
 
     def train(self, plan: Expectations) -> None:
         if self.entry_point:
@@ -46,7 +51,7 @@ class Launch:
             return
         import driver  # with an entry point, the image may lack what this imports
 
-        driver.train(driver.configure(self.flags, self.without_flag), plan, self.kept_checkpoints)
+        driver.train(driver.configure(self.flags, self.without_flag), self, plan)
 
     def run_entry_point(self, script: str, plan: Expectations) -> None:
         """Its folder comes first on the path, so that a fork's own megatron package is the one that runs."""
