@@ -16,7 +16,7 @@ void listModels(Output& out) {
         for (const Target& target : targets()) {
             Strings names;
             for (size_t task = 0; task < taskNames.size(); ++task) {
-                if (model->supportIn(*target.defaultRelease).recipes[task].exists())
+                if (model->supportIn(target.releases.back()).recipes[task].exists())
                     names.emplace_back(taskNames[task]);
             }
             tasks[target.id] = names;
@@ -63,6 +63,7 @@ void runCatalog(const Arguments& arguments, Output& out) {
         out.json["presets"].push_back({{"model", preset.model},
                                        {"task", taskNames[size_t(preset.task)]},
                                        {"target", preset.target->id},
+                                       {"release", preset.release->tag},
                                        {"gpu", preset.gpu},
                                        {"gpus", preset.gpus},
                                        {"precision", precisionNames[size_t(preset.precision)]},

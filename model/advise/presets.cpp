@@ -19,16 +19,20 @@ Enum named(const std::array<std::string_view, Count>& names, const std::string& 
 } // namespace
 
 Plan Preset::plan() const {
-    Json keys = {{"model", model},       {"task", taskNames[size_t(task)]},
-                 {"target", target->id}, {"gpu", gpu},
-                 {"gpus", gpus},         {"precision", precisionNames[size_t(precision)]}};
+    Json keys = {{"model", model},
+                 {"task", taskNames[size_t(task)]},
+                 {"target", target->id},
+                 {"release", release->tag},
+                 {"gpu", gpu},
+                 {"gpus", gpus},
+                 {"precision", precisionNames[size_t(precision)]}};
     keys.update(parseYaml(settings).value);
     return changed({}, keys);
 }
 
 std::string Preset::label() const {
-    std::string text = fmt::format("{}, {} GPUs, {}, {}", taskNames[size_t(task)], gpus,
-                                   precisionNames[size_t(precision)], target->id);
+    std::string text = fmt::format("{}, {} GPUs, {}, {} {}", taskNames[size_t(task)], gpus,
+                                   precisionNames[size_t(precision)], target->id, release->tag);
     for (const std::string& extra : {variant, Path(source).filename().string()})
         text += extra.empty() ? "" : " (" + extra + ")";
     return text;
@@ -38,6 +42,7 @@ Preset presetOf(const Plan& plan, const std::string& source) {
     return {.model = plan.model->id().empty() ? plan.model->base() : plan.model->id(),
             .task = plan.task,
             .target = plan.target,
+            .release = &plan.knownRelease(),
             .gpu = plan.gpu->id,
             .gpus = plan.gpus(),
             .precision = plan.precision,
@@ -47,16 +52,22 @@ Preset presetOf(const Plan& plan, const std::string& source) {
 
 Presets::Presets(const Path& userFolder) {
     const Rows rows = parseCsv(resource("catalog/presets.csv"), ';');
-    for (const Strings& row : std::span(rows).subspan(2)) // after the credit and the header
-        m_presets.push_back({.model = row.at(0),
-                             .task = named<Task>(taskNames, row.at(1)),
-                             .target = &targetNamed(row.at(2)),
-                             .gpu = row.at(3),
-                             .gpus = toNumber<int>(row.at(4)).value_or(0),
-                             .precision = named<Precision>(precisionNames, row.at(5)),
-                             .variant = row.at(6),
-                             .note = row.at(8),
-                             .settings = row.at(7)});
+    for (const Strings& row : std::span(rows).subspan(2)) { // after the credit and the header
+        const Target& target = targetNamed(row.at(2));
+        for (const std::string& release : words(row.at(3), " "))
+            m_presets.push_back({.model = row.at(0),
+                                 .task = named<Task>(taskNames, row.at(1)),
+                                 .target = &target,
+                                 .release = &target.nearestRelease(release),
+                                 .gpu = row.at(4),
+                                 .gpus = toNumber<int>(row.at(5)).value_or(0),
+                                 .precision = named<Precision>(precisionNames, row.at(6)),
+                                 .variant = row.at(7),
+                                 .note = row.at(9),
+                                 .settings = row.at(8)});
+    }
+    std::ranges::stable_sort(m_presets, std::greater(),
+                             [](const Preset& preset) -> const std::string& { return preset.release->tag; });
     std::vector<Preset> added;
     for (const Path& file : filesIn(userFolder / "presets")) {
         try {
@@ -103,7 +114,8 @@ const Preset* Presets::nearest(const Plan& wanted) const {
         return std::tuple(preset.model != wanted.model->id(), preset.target != wanted.target,
                           preset.gpu != wanted.gpu->id, preset.gpu != wanted.gpu->id && !sameClass,
                           preset.precision != wanted.precision, preset.precision != wanted.precision && !bothQuantized,
-                          !preset.variant.empty(), std::abs(preset.gpus - wanted.givenGpus.value_or(0)));
+                          preset.release->tag != wanted.knownRelease().tag, !preset.variant.empty(),
+                          std::abs(preset.gpus - wanted.givenGpus.value_or(0)));
     };
     const Preset* best = nullptr;
     for (const Preset& preset : m_presets)

@@ -9,6 +9,7 @@ struct Preset {
     std::string model; ///< its id
     Task task = Task::Pretrain;
     const Target* target = nullptr;
+    const Release* release = nullptr;
     std::string gpu;
     int gpus = 0;
     Precision precision = Precision::Bf16;
@@ -30,8 +31,8 @@ public:
     /// Why any of the user's files or rows were left out.
     [[nodiscard]] const Strings& problems() const { return m_problems; }
 
-    /// The closest to `wanted` among those for its model and task: in target, then GPU, precision and GPU count (the
-    /// smallest if the plan gives none). Null if there is none.
+    /// The closest to `wanted` among those for its model and task: in target, then GPU, precision, release and GPU
+    /// count (the smallest if the plan gives none). Null if there is none.
     [[nodiscard]] const Preset* nearest(const Plan& wanted) const;
 
 private:

@@ -16,6 +16,7 @@ dispatcher-needs-target: {plan: {model: mixtral-8x7b, ep: 8}, change: {moe_dispa
 double-buffer-needs-fsdp: {plan: {fsdp: true, fsdp_double_buffer: true}, change: {fsdp: false}}
 empty-chunks: {plan: {pp: 8, vp: 4, pipeline_layout: auto, global_batch: 64}, change: {vp: 5}}
 fp8-input-needs-swiglu: {plan: {fp8_activation_input: true}, change: {model: gpt3-175b}}
+fsdp-with-muon: {plan: {model: kimi-k2, target: bridge, gpus: 64, ep: 64}, change: {fsdp: true}}
 fsdp-with-mapping: {plan: {target: bridge, fsdp: true}, change: {use_tp_pp_dp_mapping: true}}
 hybrid-even-split: {plan: {model: nemotronh-8b, pp: 2, global_batch: 64}, change: {vp: 2}}
 hybrid-ignores-offload: {plan: {offload_layers: 2}, change: {model: nemotronh-8b}}

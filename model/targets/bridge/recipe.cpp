@@ -2,9 +2,21 @@
 #include "model/targets/bridge/bridge.h"
 #include "model/targets/mcore/architecture.h"
 
-#include <fmt/format.h>
-
 namespace meshplan::bridge {
+namespace {
+
+void writeProvider(PythonScript& script, const Architecture& architecture) {
+    const std::string models = "megatron.bridge.models.";
+    if (architecture.hybrid)
+        script.call("cfg.model = ", script.use(models + "hybrid.hybrid_provider", "HybridModelProvider"),
+                    {{"is_hybrid_model", "True"}});
+    else if (architecture.mla)
+        script.call("cfg.model = ", script.use(models + "mla_provider", "MLAModelProvider"), {});
+    else
+        script.call("cfg.model = ", script.use(models + "gpt_provider", "GPTModelProvider"), {});
+}
+
+} // namespace
 
 void writeRecipe(PythonScript& script, const Resolved& plan) {
     const Recipe& recipe = plan.recipe();
@@ -17,18 +29,15 @@ void writeRecipe(PythonScript& script, const Resolved& plan) {
                         {{"", pythonLiteral(architecture.hfId)}});
             script.line("cfg.model = source.to_megatron_provider(load_weights=False)");
         } else {
-            script.call("cfg.model = ",
-                        architecture.mla ? script.use("megatron.bridge.models.mla_provider", "MLAModelProvider")
-                                         : script.use("megatron.bridge.models.gpt_provider", "GPTModelProvider"),
-                        {});
+            writeProvider(script, architecture);
         }
     }
     script.line(
         "model = cfg.model\ncfg.env_vars = {}  # train.sbatch sets them for this plan; the recipe's are for its own");
     // A recipe reads its shape from its own repository, and notes that as the source of the weights.
     if (plan.weights.areImported() && !leavesModelOpen)
-        script.line(
-            fmt::format("model.hf_model_id, model.hf_model_revision = {}, None", pythonLiteral(architecture.hfId)));
+        script.call("", script.use("checkpoints", "note_source"),
+                    {{"", "model"}, {"", pythonLiteral(architecture.hfId)}});
     writeOwnRecipeBalancing(script, "model", plan);
 }
 

@@ -170,7 +170,9 @@ Json keysOf(const Json& config) {
 
 void moveToBridge(Plan& plan, const Json& config) {
     plan.target = &targetNamed("bridge");
-    plan.givenRelease = plan.target->defaultRelease->tag;
+    // A saved config names no version, but only Bridge 0.6 has this setting.
+    const bool isOld = !at(config, "dist.use_megatron_fsdp").is_null();
+    plan.givenRelease = isOld ? plan.target->releases.front().tag : plan.target->releases.back().tag;
     // A recipe has values of its own for these.
     Strings names{"adam_beta1",   "adam_beta2",         "adam_eps",        "clip_grad",
                   "weight_decay", "start_weight_decay", "end_weight_decay"};
