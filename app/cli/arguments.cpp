@@ -131,6 +131,7 @@ Arguments::Arguments(const Strings& words, std::span<const Option> options, bool
             throw unknownFlag(reader.flag(), options, takesKeys);
     }
     nemoFlags.translate(planKeys, profileKeys);
+    m_impliedKeys = nemoFlags.impliedKeys();
 }
 
 bool Arguments::readKey(const std::string& key, Reader& reader) {
@@ -187,12 +188,17 @@ int Arguments::number(const std::string& option, int fallback, int high) const {
 
 Plan Arguments::plan(const Site& site, std::string* note) const {
     if (!positional.empty()) {
+        if (std::filesystem::is_regular_file(positional.front()) &&
+            matches(positional.front(), R"(\.(?!ya?ml|json|meshplan)\w+\z)") &&
+            looksImportable(readForImport(positional.front())))
+            throw InputError("{0} is no plan; 'meshplan-cli import {0}' makes one of it", positional.front());
         const Plan stored = changed(readPlan(positional.front(), planKeys), planKeys);
         return megatronFlags.empty() ? stored : changed(stored, megatron::keysOfFlags(megatronFlags, stored));
     }
     if (!megatronFlags.empty() && !planKeys.contains("model"))
         return planOfMegatronFlags();
-    Json keys = planKeys;
+    Json keys = m_impliedKeys;
+    keys.update(planKeys);
     if (!megatronFlags.empty())
         keys.update(megatron::keysOfFlags(megatronFlags, changed({}, Json::object({{"model", keys["model"]}}))));
     Recommendation recommended = recommend(keys, site);

@@ -53,6 +53,7 @@ private:
     [[nodiscard]] Profile withFlags(Profile profile) const;
 
     std::multimap<std::string, std::string> m_options;
+    Json m_impliedKeys;
 };
 
 } // namespace meshplan::cli

@@ -101,6 +101,16 @@ std::vector<Json> otherData(const Plan& plan) {
     return values;
 }
 
+/// The nearest first.
+std::vector<Json> knownReleases(const Plan& plan) {
+    std::vector<Json> tags{Json(plan.knownRelease().tag)};
+    for (const Release& release : plan.target->releases) {
+        if (&release != &plan.knownRelease())
+            tags.emplace_back(release.tag);
+    }
+    return tags;
+}
+
 std::vector<Json> withOneItemLess(const Json& list) {
     std::vector<Json> values(list.size(), list);
     for (size_t i = 0; i < values.size(); ++i)
@@ -115,7 +125,7 @@ std::vector<Json> otherValues(const Plan& plan, const Site& site, const Field& f
     if (field.key == "gpu")
         return otherGpus(site);
     if (field.key == "release")
-        return {Json(plan.knownRelease().tag)};
+        return knownReleases(plan);
     if (field.key == "seeds")
         return std::vector<Json>(1, repairedSeeds(plan.seeds));
     if (field.key == "data")
@@ -166,6 +176,16 @@ std::vector<Change> otherChoices(const Plan& plan, const Site& site, const Field
     return changes;
 }
 
+/// In a plan that names its release, each comes with its own newest.
+std::vector<Change> otherTargets(const Plan& plan, const Site& site, const Field& field) {
+    std::vector<Change> changes = otherChoices(plan, site, field);
+    if (!plan.givenRelease)
+        return changes;
+    for (Change& change : changes)
+        change.set["release"] = targetNamed(plainText(change.set["target"])).releases.back().tag;
+    return changes;
+}
+
 /// It also drops the plan's other ways to split.
 Change balancedSplit(const Plan& plan, const Field& layout) {
     Change change = changeOf(layout, "auto", 0.15);
@@ -193,8 +213,13 @@ bool mayUnset(const Field& field, const Plan& plan) {
 
 std::vector<Change> alternatives(const Plan& plan, const Site& site, std::string_view key) {
     const Field& field = planTable().at(key);
-    std::vector<Change> changes =
-        field.kind == Kind::Integer ? nearestNumbers(plan, site, field) : otherChoices(plan, site, field);
+    std::vector<Change> changes;
+    if (field.kind == Kind::Integer)
+        changes = nearestNumbers(plan, site, field);
+    else if (key == "target")
+        changes = otherTargets(plan, site, field);
+    else
+        changes = otherChoices(plan, site, field);
     if (key == "pipeline_layout" && !plan.layout.isAuto())
         changes.push_back(balancedSplit(plan, field));
     if (key == "global_batch" && !plan.givenGlobalBatch && double(plan.globalBatch()) <= field.high)

@@ -1,6 +1,7 @@
 #include "model/advise/recommend.h"
 
 #include "model/advise/fixes.h"
+#include "model/advise/targetchoice.h"
 #include "model/base/errors.h"
 #include "model/blocks/blocks.h"
 #include "model/plan/planfile.h"
@@ -85,20 +86,6 @@ std::optional<Plan> searched(Plan plan, const Site& site, const Json& values, co
     return std::nullopt;
 }
 
-/// The first target that can do all that the plan needs; else the latest that can at least train it.
-const Target* suitableTarget(Plan plan) {
-    const Target* best = &targets().back();
-    for (const Target& target : targets()) {
-        plan.target = &target;
-        if (!plan.recipe().exists() || (plan.precision == Precision::Nvfp4 && !plan.can().trainInNvfp4))
-            continue;
-        if (!resolve(plan).weights.areImported() || plan.support().importLimit.empty())
-            return &target;
-        best = &target;
-    }
-    return best;
-}
-
 Plan withoutPreset(const Plan& wanted) {
     const bool pretrain = wanted.task == Task::Pretrain;
     const bool routed = wanted.architecture().experts > 0;
@@ -172,8 +159,11 @@ Recommendation recommendInstead(const Plan& plan, const Site& site, const std::s
     Json values = intentOf(plan);
     for (const char* key : {"model", "task", "target", "gpu", "precision"})
         values[key] = planTable().get(plan, key);
-    if (!plan.recipe().exists())
+    values["release"] = plan.release();
+    if (!plan.recipe().exists()) {
         values.erase("target");
+        values.erase("release");
+    }
     if (plan.givenGpusPerNode)
         values["gpus_per_node"] = plan.gpusPerNode();
     values["gpus"] = plan.gpus();
@@ -200,7 +190,7 @@ Recommendation switchToPreset(const Plan& plan, const Preset& preset) {
         if (plan.isBenchmark()) // each task has its own stock data
             kept.erase("data");
     }
-    if (preset.target != plan.target)
+    if (preset.release != &plan.knownRelease() || !plan.givenRelease)
         kept.erase("release");
     return replacing(plan, {.plan = applyPreset(preset, kept), .preset = &preset, .exact = true, .note = preset.note});
 }
@@ -209,18 +199,16 @@ Recommendation recommend(const Json& values, const Site& site, const std::stop_t
     for (const char* key : {"model", "gpu"})
         if (!values.contains(key))
             throw InputError("give a plan file, or at least --model and --gpu");
-    Plan wanted = changed({}, values);
-    if (!values.contains("target"))
-        wanted.target = suitableTarget(wanted);
+    const Plan wanted = onBestRelease(changed({}, values), values);
     Json fixed = values;
-    for (const char* key : {"task", "target", "precision"})
+    for (const char* key : {"task", "target", "release", "precision"})
         fixed[key] = planTable().get(wanted, key);
 
     Recommendation result{.preset = presets().nearest(wanted)};
     const Preset* preset = result.preset;
-    result.exact = preset != nullptr && preset->model == wanted.model->id() && preset->target == wanted.target &&
-                   preset->gpu == wanted.gpu->id && preset->precision == wanted.precision &&
-                   preset->gpus == wanted.givenGpus.value_or(preset->gpus);
+    result.exact = preset != nullptr && preset->model == wanted.model->id() &&
+                   preset->release == &wanted.knownRelease() && preset->gpu == wanted.gpu->id &&
+                   preset->precision == wanted.precision && preset->gpus == wanted.givenGpus.value_or(preset->gpus);
     result.plan = layered(preset != nullptr ? preset->plan() : withoutPreset(wanted), fixed);
     const std::string origin =
         preset != nullptr ? fmt::format("preset for {} on {} ({})", preset->model, preset->gpu, preset->label()) : "";

@@ -84,8 +84,8 @@ std::vector<Field> modelFields() {
             .as(Role::Setup)
             .oneOf(names(taskNames)),
         field("target", &P::target, "Framework",
-              "NeMo 2.5 with Megatron-Core 0.14, Megatron-Bridge 0.6 with Megatron-Core 0.19, or the Megatron-LM of "
-              "Megatron-Core 0.21. They accept different plans.")
+              "NeMo 2.5 with Megatron-Core 0.14, Megatron-Bridge 0.6 or 0.8 with Megatron-Core 0.19 or 0.21, or the "
+              "Megatron-LM of Megatron-Core 0.21. They accept different plans.")
             .as(Disturbs::Setup)
             .as(Role::Setup)
             .oneOf(targetIds()),

@@ -17,7 +17,7 @@ void Findings::add(Severity severity, const char* rule, Keys fields, fmt::string
 
 std::string WhoCan::text() const {
     for (const Target& target : targets()) {
-        if (target.defaultRelease->can.*capability)
+        if (target.releases.back().can.*capability)
             return fmt::format("; {} can", target.name);
     }
     return "";

@@ -66,8 +66,12 @@ Plan readPlan(const Path& path, const Json& fallback) {
 
 Plan changed(Plan plan, const Json& changes) {
     refuseSecrets(changes);
+    const bool namedKnownRelease = plan.givenRelease && plan.hasKnownRelease();
     for (const auto& [key, value] : changes.items())
         planTable().set(plan, key, value);
+    // A release belongs to its target, so it does not follow the plan to one that lacks it.
+    if (namedKnownRelease && !plan.hasKnownRelease() && !changes.contains("release"))
+        plan.givenRelease = plan.target->releases.back().tag;
     requireHarmlessOverrides(plan);
     return plan;
 }

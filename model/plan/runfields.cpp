@@ -210,7 +210,7 @@ std::vector<Field> loggingFields() {
             .separatedBy("\n"),
         field("tag", &P::tag, "Tag", "A word of your own, added to the name in the logs and the history."),
         field("release", &P::givenRelease, "Container release",
-              "Picks the default image. Jobs are written for the target's own release and its patches; estimates "
+              "Picks the default image. Jobs are written for the target's known releases and their patches; estimates "
               "follow the speed of any release's kernels.")
             .matching(R"(\A\d\d\.\d\d(\.\d+)?\z)", "a release such as \"25.09\"")
             .follows("25.09 for nemo2, 26.08 for bridge, 26.12 for megatron", &P::release),

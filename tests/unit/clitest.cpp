@@ -50,7 +50,8 @@ private slots:
     void nemosFlagsMeanWhatTheyMeant() {
         QCOMPARE(
             cli("new --model llama3-70b -g h100 -tp 4 -pp 8 -ng 64 -c fp8 -fr cs -cg false -rm mlp core_attn").output,
-            cli(std::string("new --tp 4 --pp 8 --gpus 64 --precision fp8-cs --cuda-graphs false --recompute-modules "
+            cli(std::string("new --target nemo2 --tp 4 --pp 8 --gpus 64 --precision fp8-cs --cuda-graphs false "
+                            "--recompute-modules "
                             "mlp,core_attn") +
                 llama)
                 .output);

@@ -121,7 +121,7 @@ private slots:
              std::initializer_list<std::array<const char*, 3>>{{"nemo2", "25.11", "25.09"},
                                                                {"nemo2", "26.08", "25.09"},
                                                                {"bridge", "24.07", "26.08"},
-                                                               {"bridge", "27.02.1", "26.08"}}) {
+                                                               {"bridge", "27.02.1", "26.12"}}) {
             const Plan plan = changed(planFromYaml("{model: llama3-8b, gpu: h100, tp: 2, global_batch: 8}"),
                                       {{"target", target}, {"release", release}});
             EXPECT_JSON(issueOf(plan, "release").value().fixes.at(0).set, Json({{"release", own}}));

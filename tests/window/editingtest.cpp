@@ -3,6 +3,7 @@
 #include "tests/window/driver.h"
 #include "ui/form/fieldform.h"
 
+#include <QClipboard>
 #include <QMimeData>
 
 namespace meshplan::test {
@@ -35,7 +36,7 @@ private slots:
         QVERIFY(user.window.isWindowModified());
         for (int step = 0; step < 2; ++step)
             QTest::keyClick(QApplication::focusWidget(), Qt::Key_Z, Qt::ControlModifier);
-        QVERIFY(user.plan().globalBatch() == 128 && !user.window.isWindowModified());
+        QVERIFY(user.plan().globalBatch() == 256 && !user.window.isWindowModified());
         user.act("redo");
         QCOMPARE(user.find<QLineEdit>("global_batch").text(), "1024");
     }
@@ -135,6 +136,19 @@ private slots:
         EXPECT_TEXT(user.text("parameters"), "25.5 B");
     }
 
+    void opensAPastedScriptAndHoldsItsJobBack() {
+        Driver user;
+        QApplication::clipboard()->setText(
+            "torchrun --nproc_per_node 8 pretrain_gpt.py --num-layers 24 --hidden-size 2048 --num-attention-heads 16 "
+            "--vocab-size 32000 --seq-length 2048 --micro-batch-size 4 --train-iters 9 --lr 3e-4 --fp16 --mock-data");
+        user.act("paste");
+        QTRY_COMPARE(user.plan().architecture().layers, 24);
+        QCOMPARE(user.plan().target->id, "megatron");
+        EXPECT_TEXT(plainText(user.plan().unsettled), "--fp16");
+        EXPECT_TEXT(user.text("verdict"), "Fits");
+        QVERIFY(!user.window.document().undoStack().isClean());
+    }
+
     void anImportedModelIsLedToItsFineTuning() {
         Driver user;
         Json config = fromJsonText(readText(sourcePath("tests/data/huggingface.json")))["qwen3-30b-a3b"];
@@ -158,7 +172,7 @@ private slots:
         user.click("Training");
         user.type("token_budget", "1T");
         Driver::press(user.window, "Use steps");
-        QCOMPARE(user.plan().steps, 953'675); // of 128 x 8,192 tokens
+        QCOMPARE(user.plan().steps, 476'838); // of 256 x 8,192 tokens
     }
 
     void everyFieldIsReachedByKeyboard() {

@@ -141,7 +141,7 @@ private slots:
         const Path folder = scratch();
         user.answerFile(folder);
         user.click("export");
-        EXPECT_TEXT(readText(folder / "train.py"), "max_steps = 77\n");
+        EXPECT_TEXT(readText(folder / "train.py"), "lr_decay_iters = 77\n");
         QCOMPARE(user.find<QPlainTextEdit>("job text").toPlainText().toStdString(), readText(folder / "train.py"));
         QCOMPARE(QApplication::clipboard()->text().toStdString(), readText(folder / "train.py"));
     }

@@ -141,6 +141,10 @@ void Flags::translate(Json& planKeys, Json& profileKeys) const {
         throw InputError("submit always detaches; to wait, use 'meshplan-cli logs RUN --follow'");
 }
 
+Json Flags::impliedKeys() const {
+    return m_values.empty() ? Json::object() : Json{{"target", "nemo2"}};
+}
+
 std::string Flags::reference() {
     std::string table = "| NeMo's flag | In meshplan |\n|---|---|\n";
     for (const Flag& flag : flags) {

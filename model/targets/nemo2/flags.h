@@ -17,6 +17,8 @@ public:
     /// False if the flag is not NeMo's. Throws an InputError that says what to use if it has no counterpart.
     bool read(const std::string& flag, const NextIf& nextIf);
     void translate(Json& planKeys, Json& profileKeys) const;
+    /// What these flags imply for a plan that comes from no file: their own target.
+    [[nodiscard]] Json impliedKeys() const;
 
     /// A Markdown table of all of them.
     static std::string reference();
