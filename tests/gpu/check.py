@@ -1,7 +1,7 @@
 """Trains every pair of features on one Hopper GPU, through the jobs' own batch scripts. docs/proof.md explains it.
 
-check.py render FOLDER --cli PROGRAM        writes the jobs; it needs no GPU and no library
-check.py run FOLDER --bridge PYTHON ...     runs them, with the same path for FOLDER
+check.py render FOLDER --cli PROGRAM              writes the jobs; it needs no GPU and no library
+check.py run FOLDER --python 26.12=PYTHON ...     runs them, with the same path for FOLDER
 """
 
 import argparse
@@ -22,7 +22,7 @@ import pairs
 
 HERE = Path(__file__).resolve().parent
 sys.path.append(str(HERE.parent / "training"))
-TARGETS = ("bridge", "nemo2", "megatron")
+TRAINERS = ("nemo2-25.09", "bridge-26.08", "bridge-26.12", "megatron-26.12")
 JOB_IDS = itertools.count(1)
 JOB_SECONDS = 300
 OWN_ANSWERS = {"count": 8, "length": 60}
@@ -35,25 +35,23 @@ def render(arguments):
         (folder / "models" / name / "config.json").write_text(json.dumps(config))
     profile = ["--runtime", "none", "--cache-dir", folder / "cache", "--secrets-file", folder / "no-secrets"]
     jobs = []
-    for target in TARGETS:
-        rows, count = pairs.covering_rows(arguments.cli, target, folder)
-        print(f"{target}: {len(rows)} plans hold {count} pairs")
-        fine_tunes = any(row["task"] == "lora" for row in rows)
-        whole = pairs.PLAIN | {"task": "sft" if fine_tunes else "pretrain"}
-        long = pairs.plan_of(target, whole, folder) | {"steps": 100, "eval_interval": 50}
+    for trainer in TRAINERS:
+        rows, count = pairs.covering_rows(arguments.cli, trainer, folder)
+        print(f"{trainer}: {len(rows)} plans hold {count} pairs")
+        whole = pairs.PLAIN | {"task": "sft"}
+        long = pairs.plan_of(trainer, whole, folder) | {"steps": 100, "eval_interval": 50}
 
         plans = {"long": (whole, long), "interrupted": (whole, long)}
-        if fine_tunes:
-            lora = pairs.PLAIN | {"task": "lora"}
-            own = {"data": str(folder / "own-answers"), "global_batch": 2, "eval_interval": None, "eval_batches": 0}
-            plans["first-loss"] = (lora, pairs.plan_of(target, lora, folder) | own)
-        plans |= {pairs.name_of(row): (row, pairs.plan_of(target, row, folder)) for row in rows}
+        imported = pairs.PLAIN | {"task": "lora" if any(row["task"] == "lora" for row in rows) else "sft"}
+        own = {"data": str(folder / "own-answers"), "global_batch": 2, "eval_interval": None, "eval_batches": 0}
+        plans["first-loss"] = (imported, pairs.plan_of(trainer, imported, folder) | own)
+        plans |= {pairs.name_of(row): (row, pairs.plan_of(trainer, row, folder)) for row in rows}
         for name, (row, plan) in plans.items():
-            out = folder / "jobs" / f"{target}-{name}"
+            out = folder / "jobs" / f"{trainer}-{name}"
             shutil.rmtree(out, ignore_errors=True)
             command = [arguments.cli, "render", "-", "--out", out, *profile]
             subprocess.run(command, input=json.dumps(plan), text=True, stdout=subprocess.DEVNULL, check=True)
-            jobs.append({"target": target, "name": name, "row": row})
+            jobs.append({"trainer": trainer, "name": name, "row": row})
     (folder / "jobs.json").write_text(json.dumps(jobs))
 
 
@@ -77,11 +75,11 @@ def print_idle_adapters(arguments):
 
 
 class Job:
-    def __init__(self, arguments, target, name, row):
-        self.target, self.name, self.row = target, name, row
+    def __init__(self, arguments, trainer, name, row):
+        self.trainer, self.name, self.row = trainer, name, row
         self.root = arguments.folder
-        self.folder = self.root / "jobs" / f"{target}-{name}"
-        self.python = getattr(arguments, target)
+        self.folder = self.root / "jobs" / f"{trainer}-{name}"
+        self.python = dict(arguments.python).get(trainer.partition("-")[2])
         self.log = ""
         self.problem = None
         self.idle_adapters = ""
@@ -122,7 +120,7 @@ class Job:
         row = self.row
         kind = "examples" if row["task"] in ("sft", "lora") else row["task"]
         pads_packs = kind == "examples" and row["graphs"] != "no-graphs"
-        return self.target, kind, row["model"], row["packing"], pads_packs, self.name == "first-loss"
+        return self.trainer, kind, row["model"], row["packing"], pads_packs, self.name == "first-loss"
 
     def prepare(self):
         for step in ("import", "prepare"):
@@ -171,7 +169,7 @@ def judge(job, finished):
     if job.name == "interrupted" and "asked to stop" not in job.log:
         return "it was not stopped"
     other = "long" if job.name in ("long", "interrupted") else pairs.name_of(pairs.baseline_of(job.row))
-    plain = results.losses(finished[job.target, other].log) if (job.target, other) in finished else by_step
+    plain = results.losses(finished[job.trainer, other].log) if (job.trainer, other) in finished else by_step
     # Dropped tokens change the model, and FSDP and FP8 weights are drawn differently.
     share = 0.25 if job.row["routing"] == "token-drop" else 0.1
     if abs(losses[-1] - plain[len(losses)]) > share * (losses[0] - losses[-1]):
@@ -185,9 +183,7 @@ def run(arguments):
     jobs = [Job(arguments, **entry) for entry in json.loads((arguments.folder / "jobs.json").read_text())]
     jobs = [job for job in jobs if job.python and re.search(arguments.only, job.folder.name)]
     # The older transformers writes files that the newer reads.
-    subprocess.run(
-        [arguments.nemo2 or arguments.bridge or arguments.megatron, __file__, "inputs", arguments.folder], check=True
-    )
+    subprocess.run([min(arguments.python)[1], __file__, "inputs", arguments.folder], check=True)
     with ThreadPoolExecutor(arguments.parallel) as pool:
         preparing = {}
         for job in jobs:
@@ -201,7 +197,7 @@ def run(arguments):
             if problem:
                 failures += 1
             else:
-                finished[job.target, job.name] = job
+                finished[job.trainer, job.name] = job
             losses = list(results.losses(job.log).values()) or [math.nan]
             verdict = f"FAILED: {problem}" if problem else "passed"
             print(f"{job.folder.name}: {losses[0]:.3f} to {losses[-1]:.3f}, {verdict}", flush=True)
@@ -214,13 +210,18 @@ def main():
     parser.add_argument("verb", choices=["render", "run", "inputs", "adapters"])
     parser.add_argument("folder", type=lambda name: Path(name).absolute())
     parser.add_argument("--cli", default="meshplan-cli")
-    for target in TARGETS:
-        parser.add_argument(f"--{target}", metavar="PYTHON", help=f"the path of a program `python` that has {target}")
+    parser.add_argument(
+        "--python",
+        action="append",
+        type=lambda text: tuple(text.split("=", 1)),
+        metavar="RELEASE=PYTHON",
+        help="the path of a program `python` that has the libraries of that release",
+    )
     parser.add_argument("--only", default="", metavar="PATTERN", help="run the jobs whose names match")
     parser.add_argument("--parallel", type=int, default=min(16, os.cpu_count()), help="jobs at a time, 2 GiB each")
     arguments = parser.parse_args()
-    if arguments.verb == "run" and not any(getattr(arguments, target) for target in TARGETS):
-        parser.error("run needs --bridge, --nemo2 or --megatron")
+    if arguments.verb == "run" and not arguments.python:
+        parser.error("run needs --python")
     return {"render": render, "run": run, "inputs": make_inputs, "adapters": print_idle_adapters}[arguments.verb](
         arguments
     )

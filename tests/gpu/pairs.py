@@ -74,13 +74,15 @@ def keys_of_levels(row):
     }
 
 
-def plan_of(target, row, folder):
+def plan_of(trainer, row, folder):
+    target, release = trainer.split("-")
     experts = "moe-nemo2" if target == "nemo2" else "moe-bridge"
     weights = str(folder / "models" / (experts if row["model"] == "moe" else "dense"))
     data = {"pretrain": str(folder / "text"), "benchmark": "mock"}.get(row["task"], str(folder / "examples"))
     plan = {
         "model": {"hf_config": weights, "hf_id": weights},
         "target": target,
+        "release": release,
         "task": "pretrain" if row["task"] == "benchmark" else row["task"],
         "gpu": "h100",
         "gpus": 1,
@@ -97,7 +99,7 @@ def plan_of(target, row, folder):
         plan["model"]["vocab_size"] = 2048
     else:
         plan |= {"eval_interval": 6, "eval_batches": 1}
-    if target == "megatron":  # it takes Transformer Engine's fused loss only from version 2.19 on
+    if release >= "26.12":  # Megatron takes Transformer Engine's fused loss only from version 2.19 on
         plan["cross_entropy"] = "native"
     for level in row.values():
         plan |= keys_of_levels(row).get(level, {})
@@ -127,13 +129,13 @@ def baseline_of(row):
     return PLAIN | {feature: row[feature] for feature in TRAINING}
 
 
-def covering_rows(cli, target, folder):
+def covering_rows(cli, trainer, folder):
     """The rows, and how many pairs they hold."""
 
     @functools.cache
     def starts(levels):
         row = dict(zip(FEATURES, levels, strict=True))
-        plan = json.dumps(plan_of(target, row, folder))
+        plan = json.dumps(plan_of(trainer, row, folder))
         check = subprocess.run(
             [cli, "estimate", "-", "--json"], input=plan, capture_output=True, text=True, check=False
         )

@@ -9,7 +9,7 @@ from ranks import ROOT, Job
 
 # A family with experts whose tiny model the target can import.
 MOE = "mixtral" if TARGET == "nemo2" else "qwen3_moe"
-TASKS = ["pretrain"] if TARGET == "megatron" else ["pretrain", "sft", "lora"]
+TASKS = ["pretrain", "sft"] if TARGET == "megatron" else ["pretrain", "sft", "lora"]
 
 
 def tiny_config(family):
@@ -58,8 +58,6 @@ class Lab:
 
     def imported(self, family="llama"):
         """The model's weights in the target's format."""
-        if "sft" not in TASKS:
-            return self.unbroken("pretrain", family, steps=1).checkpoints
         return (self.reference("sft", family).folder / "prepared/weights").resolve()
 
 

@@ -1,6 +1,7 @@
 """Renders a plan and runs its steps on CPU ranks. Each rank is a fork of this process, which has the library loaded."""
 
 import contextlib
+import gc
 import importlib
 import itertools
 import json
@@ -15,6 +16,7 @@ import time
 from pathlib import Path
 
 import results
+from absent import RELEASE
 from libraries import TARGET
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -22,6 +24,8 @@ CLI = os.environ.get("MESHPLAN_CLI", ROOT / "build/dev/bin/meshplan-cli")
 STEP_SECONDS = 240
 PORTS = itertools.count(20000)  # they only tell steps apart: nothing listens on them
 FORK = multiprocessing.get_context("fork")
+if TARGET != "nemo2":
+    importlib.import_module("megatron.bridge.recipes")
 
 
 def cli(*words, plan=None):
@@ -50,7 +54,7 @@ def run_rank(folder, script, log, variables):
             stream.reconfigure(line_buffering=True)
     sys.path.insert(0, str(folder))
     sys.argv = [script]
-    if TARGET != "megatron":
+    if RELEASE < "26.12":
         fork_writer_helper()
     runpy.run_path(script, run_name="__main__")
 
@@ -66,6 +70,7 @@ def forget_dead_openmp_users():
 class Step:
     def __init__(self, job, name):
         forget_dead_openmp_users()
+        gc.freeze()  # or each rank would walk, and so copy, all of this process whenever the trainer collects garbage
         count = job.plan["gpus"] if name == "train" else 1
         self.log_file = job.folder / f"{name}-{len(list(job.folder.glob('*.log')))}.log"
         self.log_file.touch()
@@ -126,7 +131,7 @@ class Job:
         self.folder = folder
         self.cache = cache
         self.stop_file = folder / "stop"
-        self.plan = {"target": TARGET, "gpu": "h100", "gpus": 1} | plan
+        self.plan = {"target": TARGET, "release": RELEASE, "gpu": "h100", "gpus": 1} | plan
         self.checkpoints = Path(self.plan.get("checkpoint_dir", folder / "checkpoints"))
         rendered = cli("render", "-", "--out", folder, *profile_flags, plan=self.plan)
         assert rendered.get("files"), rendered

@@ -1,6 +1,7 @@
 """An imported model computes what transformers computes."""
 
 import json
+import re
 from pathlib import Path
 
 import material
@@ -14,11 +15,10 @@ from libraries import TARGET
 FAMILIES = [("llama", {}), ("llama", {"tie_word_embeddings": False}), ("mistral", {}), ("qwen3", {"head_dim": 128})]
 FAMILIES += [("qwen2", {"tie_word_embeddings": tied}) for tied in (False, True)]
 FAMILIES += [("deepseek_v3", {"vocab_size": 1280})]
-if TARGET == "bridge":
+if TARGET != "nemo2":
     FAMILIES += [("qwen3_moe", {}), ("gpt_oss", {}), ("nemotron_h", {})]
 else:
     FAMILIES += [("qwen3_moe", {"num_experts": 128, "head_dim": 128}), ("mixtral", {}), ("llama4", {})]
-pytestmark = pytest.mark.skipif(TARGET == "megatron", reason="test_megatron.py compares it with Bridge")
 EXAMPLES = 8
 LENGTH = 32
 ROUNDING = 0.015
@@ -67,4 +67,4 @@ def test_a_missing_weight_stops_the_import(lab, tmp_path):
     del tensors["model.layers.1.mlp.down_proj.weight"]
     safetensors.torch.save_file(tensors, file, {"format": "pt"})
     log = lab.job("sft", file.parent).refusal("import")
-    assert "lack a weight" in log and "down_proj" in log
+    assert re.search("lack a weight|is missing mapped parameter", log) and "down_proj" in log

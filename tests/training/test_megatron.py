@@ -1,16 +1,24 @@
 """What only the target megatron has to show."""
 
-import json
-import subprocess
-
+import material
 import pytest
 import results
+from conftest import tiny_config
 from libraries import TARGET
-from on_bridge import FAMILIES
-from ranks import ROOT, Job
+from ranks import Job
+from test_imports import publish
 
 pytestmark = pytest.mark.skipif(TARGET != "megatron", reason="these are about Megatron-LM's flags")
 
+FAMILIES = {
+    "llama": {},
+    "mistral": {},
+    "qwen3": {"head_dim": 128},
+    "qwen3_moe": {},
+    "deepseek_v3": {"vocab_size": 1280},
+    "gpt_oss": {},
+    "nemotron_h": {},
+}
 # As short a pretrain_gpt.py as trains on one rank. It knows nothing of meshplan.
 ENTRY_POINT = """
 from functools import partial
@@ -36,22 +44,42 @@ if __name__ == "__main__":
 """
 
 
-@pytest.fixture(scope="module")
-def runs_on_bridge(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("bridge")
-    command = [ROOT / "build/trainers/bridge/bin/python", ROOT / "tests/training/on_bridge.py", folder]
-    finished = subprocess.run(command, capture_output=True, text=True, check=False)
-    assert finished.returncode == 0, finished.stderr[-5000:]
-    return json.loads((folder / "runs.json").read_text())
-
-
 @pytest.mark.parametrize("family", FAMILIES)
-def test_a_plan_gives_the_losses_that_it_gives_on_bridge(lab, tmp_path, runs_on_bridge, family):
-    other = runs_on_bridge[family]
-    losses = list(Job(tmp_path, lab.folder / "cache", other["plan"] | {"target": "megatron"}).run().losses.values())
-    print(family, "differs by", max(abs(own - its) for own, its in zip(losses, other["losses"], strict=True)))
-    assert losses[0] == pytest.approx(other["losses"][0], abs=1e-3)
-    assert losses == pytest.approx(other["losses"], abs=0.02)
+def test_a_plan_gives_the_losses_that_it_gives_on_bridge(lab, tmp_path, family):
+    publish("openai/gpt-oss-120b", tiny_config("gpt_oss"))
+    weights = material.save_model(tmp_path, tiny_config(family) | FAMILIES[family])
+    importing = lab.job("sft", weights)
+    importing.start("import").finish()
+    keys = {"initial_checkpoint": str((importing.folder / "prepared/weights").resolve()), "initial_weights_only": True}
+    own, other = (lab.job("pretrain", weights, target=target, **keys).run().losses for target in ("megatron", "bridge"))
+    print(family, "differs by", max(abs(own[step] - other[step]) for step in own))
+    assert own[1] == pytest.approx(other[1], abs=1e-3)
+    assert own == pytest.approx(other, abs=0.02)
+
+
+@pytest.mark.parametrize(("base", "family"), [("llama3-8b", "llama"), ("qwen3-30b-a3b", "qwen3_moe")])
+def test_a_changed_catalogue_model_is_the_same_under_its_bridge_recipe(lab, base, family):
+    """Unlike the common recipe, these build their models from configurations. Their optimizers are their own."""
+    config = tiny_config(family)
+    publish({"llama3-8b": "meta-llama/Meta-Llama-3-8B", "qwen3-30b-a3b": "Qwen/Qwen3-30B-A3B"}[base], config)
+    sizes = {"num_layers": 2, "hidden_size": 64, "ffn_hidden_size": 128, "num_attention_heads": 4, "vocab_size": 512}
+    sizes |= {"num_query_groups": 2, "kv_channels": 16, "init_method_std": 0.3, "rotary_base": 100}
+    experts = {"num_moe_experts": 4, "moe_router_topk": 2, "moe_ffn_hidden_size": 32} if family == "qwen3_moe" else {}
+    keys = {"model": {"base": base} | sizes | experts, "tokenizer": "none", "steps": 1, "eval_batches": 0}
+    start = {"initial_checkpoint": str(lab.job("pretrain", **keys).run().checkpoints), "initial_weights_only": True}
+    own, other = (lab.job("pretrain", target=target, **keys, **start).run().losses for target in ("megatron", "bridge"))
+    assert own == pytest.approx(other, abs=1e-3)
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_fine_tuning_gives_the_losses_that_it_gives_on_bridge(lab, tmp_path, packed):
+    """The two draw examples in different orders, so each step takes them all."""
+    material.save_own_answers(lab.model(), tmp_path, count=8, length=32)
+    keys = {"data": str(tmp_path), "eval_interval": None, "eval_batches": 0, "learning_rate": 0.001}
+    keys |= {"seq_len": 136, "global_batch": 2} if packed else {"packed_sequences": False, "global_batch": 8}
+    own, other = (lab.job("sft", target=target, **keys).run().losses for target in ("megatron", "bridge"))
+    print("fine-tuning differs by", max(abs(own[step] - other[step]) for step in own))
+    assert own == pytest.approx(other, abs=0.005)
 
 
 def with_entry_point(lab, folder, **keys):

@@ -6,13 +6,17 @@ import importlib.machinery
 import sys
 import types
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
-# What each library imports, but needs for none of our jobs.
+# The environment of each release lies in a folder of that name.
+RELEASE = Path(sys.prefix).name
+# What a release's libraries import, but need for none of our jobs.
+OF_BRIDGE = ["modelopt", "triton", "megatron.energon", "diffusers", "nvidia_resiliency_ext"]
 OPTIONAL = {
-    "bridge": ["modelopt", "triton", "megatron.energon", "diffusers", "nvidia_resiliency_ext"],
-    "megatron": ["triton", "transformer_engine_torch", "nvidia_resiliency_ext"],
-    "nemo2": [
+    "26.08": OF_BRIDGE,
+    "26.12": [*OF_BRIDGE, "transformer_engine_torch"],
+    "25.09": [
         "modelopt",
         "megatron.energon",
         "nvidia_resiliency_ext",
@@ -24,8 +28,8 @@ OPTIONAL = {
         "qwen_vl_utils",
     ],
 }
-# The Transformer Engine of each library's image.
-ENGINE_VERSIONS = {"bridge": "2.18.0", "megatron": "2.19.0", "nemo2": "2.7.0"}
+# The Transformer Engine of each release's image.
+ENGINE_VERSIONS = {"25.09": "2.7.0", "26.08": "2.18.0", "26.12": "2.19.0"}
 
 
 class Anything(abc.ABCMeta):
@@ -93,8 +97,11 @@ def install(versions: dict[str, str]) -> None:
     sys.meta_path.append(Finder(versions))
 
 
-def install_for(target: str) -> None:
-    optional = dict.fromkeys([*OPTIONAL[target], "fused_weight_gradient_mlp_cuda"], "9.0.0")
-    install(optional | {"transformer_engine": ENGINE_VERSIONS[target]})
-    if target == "megatron":  # it looks through the fields of Triton's options
+def install_for_release() -> None:
+    optional = dict.fromkeys([*OPTIONAL[RELEASE], "fused_weight_gradient_mlp_cuda"], "9.0.0")
+    install(optional | {"transformer_engine": ENGINE_VERSIONS[RELEASE]})
+    if RELEASE == "26.12":
+        decoder = "megatron.bridge.diffusion.data.common.safe_decoder"  # on import it reaches into Energon
+        sys.modules[decoder] = EmptyModule(decoder)
+        # Megatron looks through the fields of Triton's options.
         importlib.import_module("triton.backends.nvidia.compiler").CUDAOptions.__dataclass_fields__ = {}

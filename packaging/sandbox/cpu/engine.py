@@ -86,7 +86,7 @@ def general_gemm(first: Any, second: Any, out_dtype: Any = None, layout: str = "
 
 
 def install() -> None:
-    """Call this after absent.install_for() and before Megatron is imported."""
+    """Call this after absent.install_for_release() and before Megatron is imported."""
     layers = ("RMSNorm", "LayerNorm", "Linear", "LayerNormLinear", "GroupedLinear", "DotProductAttention")
     optimizers = (FusedAdam, multi_tensor_applier, multi_tensor_l2norm, multi_tensor_scale)
     contents: dict[str, dict[str, Any]] = {

@@ -1,6 +1,6 @@
 """Lets NeMo, Megatron-Bridge or Megatron-LM train on CPU ranks. A job's own files stay as they are."""
 
-import importlib.util
+import importlib
 import os
 import types
 from typing import Any
@@ -16,25 +16,15 @@ import torch
 import torch._dynamo
 import transformers
 
-
-def installed_target() -> str:
-    if importlib.util.find_spec("nemo"):
-        return "nemo2"
-    return "bridge" if importlib.util.find_spec("megatron.bridge") else "megatron"
-
-
-TARGET = installed_target()
+TARGET = os.environ["MESHPLAN_TARGET"]
 
 
 def adapt_core() -> None:
-    from megatron.core.datasets import utils
     from megatron.core.tensor_parallel import random
     from megatron.core.transformer.transformer_config import TransformerConfig
 
     random._set_cuda_rng_state = torch.cuda.set_rng_state
     random._get_cuda_rng_state = torch.cuda.get_rng_state
-    if TARGET != "megatron":  # whose driver sees to this itself
-        utils.compile_helpers = device.returning(None)  # the wheel has the library, but no Makefile
     validate = TransformerConfig.__post_init__
 
     def without_fused_kernels(config: Any) -> None:
@@ -46,25 +36,28 @@ def adapt_core() -> None:
 
 def adapt_bridge() -> None:
     from megatron.bridge.peft import utils
-    from megatron.bridge.training import eval, setup, train
+    from megatron.bridge.training import eval, initialize, setup, train
 
-    initialize = setup.initialize_megatron
-    setup.initialize_megatron = lambda **settings: initialize(allow_no_cuda=True, **settings)
-    utils.version = device.returning(absent.ENGINE_VERSIONS["bridge"])
+    initialize.compile_helpers = device.returning(None)  # the wheel has the library, but no Makefile
+    setup.initialize_megatron = lambda **settings: initialize.initialize_megatron(allow_no_cuda=True, **settings)
+    utils.version = device.returning(absent.ENGINE_VERSIONS[absent.RELEASE])
     setup.set_jit_fusion_options = device.returning(None)
     for module in (train, eval):  # this one is ModelOpt's
         module.get_tensor_shapes_adjust_fn_for_distillation = device.returning(None)
 
 
 def adapt_training_loop() -> None:
+    from megatron.core.extensions import transformer_engine
     from megatron.core.fusions import fused_bias_swiglu, fused_row_copy
     from megatron.core.models.common.embeddings import rotary_pos_embedding
     from megatron.training import training
 
+    transformer_engine._te_autocast_depth = device.returning(0)
     rotary_pos_embedding.torch = device.TorchWithoutGpus()
     fused_bias_swiglu.HAVE_TRITON = fused_row_copy.HAVE_TRITON = False
     initialize = training.initialize_megatron
     training.initialize_megatron = lambda *given, **settings: initialize(*given, allow_no_cuda=True, **settings)
+    importlib.import_module("nvidia_resiliency_ext.checkpointing.async_ckpt.filesystem_async")._results_queue = None
     training.set_jit_fusion_options = device.returning(None)
 
 
@@ -72,6 +65,7 @@ def adapt_nemo() -> None:
     import modelopt.torch.opt
     from lightning.pytorch import LightningModule
     from lightning.pytorch.accelerators import CUDAAccelerator
+    from megatron.core.datasets import utils as data_utils
     from nemo.collections.llm.peft import utils
     from nemo.lightning.io import pl
 
@@ -81,7 +75,8 @@ def adapt_nemo() -> None:
     CUDAAccelerator.get_parallel_devices = staticmethod(lambda devices: [device.CPU] * len(devices))
     CUDAAccelerator.setup_device = CUDAAccelerator.setup = CUDAAccelerator.teardown = device.returning(None)
     LightningModule.device = property(device.returning(device.CPU))
-    utils.version = device.returning(absent.ENGINE_VERSIONS["nemo2"])
+    utils.version = device.returning(absent.ENGINE_VERSIONS[absent.RELEASE])
+    data_utils.compile_helpers = device.returning(None)
     pl._fix_tensors_device = lambda checkpoint: checkpoint
 
 
@@ -89,8 +84,13 @@ def install() -> None:
     transformers.utils.is_torch_cuda_available()  # it remembers the true answer
     device.install()
     collectives.install()
-    absent.install_for(TARGET)
+    absent.install_for_release()
     engine.install()
     mamba.install()
     adapt_core()
-    {"nemo2": adapt_nemo, "bridge": adapt_bridge, "megatron": adapt_training_loop}[TARGET]()
+    if TARGET == "nemo2":
+        adapt_nemo()
+    else:
+        adapt_bridge()  # Megatron-LM's jobs convert weights with it
+    if absent.RELEASE == "26.12":
+        adapt_training_loop()

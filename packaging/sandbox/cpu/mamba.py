@@ -44,6 +44,8 @@ def convolve_and_scan(projected: Any, filters: Any, bias: Any, step_bias: Any, d
 
 
 def install() -> None:
+    if absent.RELEASE == "26.12":  # loaded any later, transformers' own model would take the stand-ins for kernels
+        importlib.import_module("transformers.models.nemotron_h.modeling_nemotron_h")
     absent.install({"mamba_ssm": "2.3.0"})
     vars(importlib.import_module("mamba_ssm.ops.triton.layernorm_gated"))["RMSNorm"] = GroupedNorm
     scans = importlib.import_module("mamba_ssm.ops.triton.ssd_combined")
