@@ -35,6 +35,8 @@ meshplan_tests(unit meshplan-test-main)
 meshplan_tests(cluster meshplan-test-main)
 meshplan_tests(window meshplan-ui)
 
+add_executable(meshplan-job-writer conformance/writer.cpp)
+target_link_libraries(meshplan-job-writer PRIVATE meshplan-model)
 add_executable(meshplan-fit bench/fit.cpp)
 target_link_libraries(meshplan-fit PRIVATE meshplan-reference Eigen3::Eigen)
 add_executable(meshplan-bench bench/search.cpp)

@@ -11,7 +11,7 @@ import jobs
 hub.install()
 import torch
 
-absent.install_for("bridge")
+absent.install_for_release()
 import megatron.bridge.recipes  # noqa: F401
 from megatron.bridge import AutoBridge
 from megatron.bridge.training import config, finetune, pretrain
@@ -35,9 +35,10 @@ def check(plan, _):
         cfg.checkpoint.pretrained_checkpoint = "."  # it has to exist
     with mock.patch.object(torch.cuda, "is_available", return_value=True):
         config.runtime_config_update(cfg)
-    jobs.expect_plan(getattr(cfg.model, "transformer", cfg.model), plan)
+    jobs.expect_plan(cfg.model, plan)
     assert (cfg.train.global_batch_size, cfg.dataset.seq_length) == (plan["global_batch"], plan["seq_len"])
     assert inspect.isclass(sys.modules["callbacks"].Watch)
 
 
-sys.exit(0 if jobs.run_all("bridge", check)[0] else 1)
+if __name__ == "__main__":
+    sys.exit(0 if jobs.run_all("bridge", check)[0] else 1)

@@ -14,7 +14,7 @@ import hub
 hub.install()  # the recipes that gpt-oss and Nemotron-H borrow read their own configs
 import configs
 
-absent.install_for("bridge")
+absent.install_for_release()
 import megatron.bridge.recipes  # noqa: F401
 from megatron.bridge import AutoBridge
 from megatron.bridge.training import finetune, pretrain  # noqa: F401
@@ -34,7 +34,7 @@ REASONS = [
     ),
     (
         "",
-        "bf16 params_dtype pipeline_dtype autocast_dtype",
+        "bf16 params_dtype pipeline_dtype autocast_dtype first_last_layers_bf16",
         "The plan's precision replaces the checkpoint's when training starts.",
     ),
     (
@@ -55,7 +55,8 @@ REASONS = [
     (
         "nemotronh-8b",
         "num_moe_experts moe_ffn_hidden_size moe_shared_expert_intermediate_size moe_router_num_groups "
-        "moe_router_group_topk moe_router_topk_scaling_factor",
+        "moe_router_group_topk moe_router_topk_scaling_factor moe_router_load_balancing_type moe_aux_loss_coeff "
+        "moe_router_score_function moe_router_dtype moe_router_enable_expert_bias moe_permute_fusion",
         "The converter copies transformers' defaults for experts, although no layer has any.",
     ),
     # Where the converter drops a field, the config is right.
@@ -117,4 +118,4 @@ def check(train, folder, name):
 
 needed = configs.run_all("bridge", check, REFUSED)
 stale = [reason for number, reason in enumerate(REASONS) if number not in needed]
-assert sys.argv[2:] or not stale, f"these differences are gone: {stale}"
+assert sys.argv[1:] or not stale, f"these differences are gone: {stale}"

@@ -9,7 +9,7 @@ import absent
 os.environ["HF_HUB_OFFLINE"] = "1"
 import configs
 
-absent.install_for("nemo2")
+absent.install_for_release()
 import fiddle
 from megatron.core.models.common.embeddings import RotaryEmbedding
 from megatron.core.transformer.spec_utils import ModuleSpec

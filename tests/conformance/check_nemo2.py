@@ -11,7 +11,7 @@ import jobs
 import torch
 
 os.environ["HF_HUB_OFFLINE"] = "1"
-absent.install_for("nemo2")
+absent.install_for_release()
 import fiddle
 import lightning.pytorch as pl
 import scripts_of_nemo
@@ -90,5 +90,6 @@ def check(plan, name):
     return scripts_of_nemo.differences(plan, (model, trainer, data), start) if name.startswith("preset") else []
 
 
-passed, differences = jobs.run_all("nemo2", check)
-sys.exit(0 if scripts_of_nemo.explain(differences) and passed else 1)
+if __name__ == "__main__":
+    passed, differences = jobs.run_all("nemo2", check)
+    sys.exit(0 if scripts_of_nemo.explain(differences) and passed else 1)

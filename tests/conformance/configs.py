@@ -1,13 +1,13 @@
 """Hugging Face configs of each family, the jobs that meshplan makes of them, and what transformers makes of them."""
 
 import json
-import multiprocessing
 import os
 import re
 import runpy
 import sys
 import tempfile
 import traceback
+import types
 from pathlib import Path
 
 import jobs
@@ -85,8 +85,9 @@ def expect_rotary(frequencies, gain, theirs):
 
 def yarn(width, base, *settings):
     """The frequencies and gain of Megatron's YaRN, from its angles at position 1."""
-    from megatron.core.models.common.embeddings import YarnRotaryEmbedding
+    from megatron.core.models.common.embeddings import YarnRotaryEmbedding, rotary_pos_embedding
 
+    rotary_pos_embedding.torch = types.SimpleNamespace(**vars(torch) | {"device": lambda *_: torch.device("cpu")})
     names = ["scaling_factor", "original_max_position_embeddings", "beta_fast", "beta_slow", "mscale", "mscale_all_dim"]
     arguments = dict(zip([*names, "correction_range_round_to_int"], settings, strict=False))
     angles, gain = YarnRotaryEmbedding(width, rotary_base=base, **arguments)(2)
@@ -106,6 +107,7 @@ def run_case(work):
         os.chdir(folder)
         Path("config.json").write_text(json.dumps(config))
         plan = {"model": {"hf_config": folder, "hf_id": folder}, "gpu": "h100", "gpus": 1, "target": target}
+        plan["release"] = jobs.RELEASE
         plan |= {"task": task, "data": "/d/text", "global_batch": 8, "seq_len": 512}
         verdict = jobs.cli("check", "-", plan=plan)
         if not verdict["valid"]:
@@ -118,6 +120,7 @@ def run_case(work):
         os.environ.update(NEMO_HOME=folder, WORLD_SIZE="1", RANK="0")
         jobs.pretend_gpu(plan)
         torch.cuda.current_device = lambda: "cpu"
+        torch.cuda.is_current_stream_capturing = lambda: False
         try:
             return name, "passed", check(runpy.run_path("train.py", run_name="train"), folder, name)
         except BaseException:
@@ -129,10 +132,10 @@ def run_all(target, check, refused):
 
     meshplan has to refuse exactly the jobs that match `refused`. Returns all that the checks returned.
     """
-    pattern = sys.argv[2] if sys.argv[2:] else ""
+    pattern = sys.argv[1] if sys.argv[1:] else ""
     work = [(check, target, *case, task) for case in cases() for task in ("pretrain", "lora")]
     failed, passed, findings = 0, 0, set()
-    with multiprocessing.get_context("fork").Pool(maxtasksperchild=1) as pool:
+    with jobs.forks() as pool:
         for name, outcome, details in pool.imap(run_case, [each for each in work if re.search(pattern, each[2])]):
             if outcome == "FAILED" or (outcome == "passed") == bool(re.search(refused, name)):
                 print(f"FAILED {name}: {outcome}", *details, sep="\n", flush=True)

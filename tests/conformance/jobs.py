@@ -2,6 +2,7 @@
 
 import ast
 import functools
+import gc
 import importlib
 import json
 import multiprocessing
@@ -15,8 +16,10 @@ from collections import Counter
 from pathlib import Path
 from unittest import mock
 
+from absent import RELEASE
+
 ROOT = Path(__file__).resolve().parents[2]
-CLI = os.path.abspath(sys.argv[1])
+CLI = ROOT / "build/dev/bin/meshplan-cli"
 MODELS = {
     key: model["config"]
     for key, model in json.loads((ROOT / "resources/catalog/models.json").read_text())["models"].items()
@@ -73,14 +76,16 @@ def cli(*words, plan=None):
 def cases(target):
     """(name, plan) for each preset, example, catalogue model and task, imported or custom model, and variation."""
     catalog = cli("catalog")
+    trainer = {"target": target, "release": RELEASE}
     for preset in catalog["presets"]:
-        if preset["target"] == target:
+        if (preset["target"], preset["release"]) == (target, RELEASE):
             yield "preset {model} {task} {gpu} {gpus} {precision} {variant}".format(**preset), preset["plan"]
     for example in catalog["examples"]:
-        yield f"example {example['name']}", cli("new", "--example", example["name"])["plan"] | {"target": target}
+        yield f"example {example['name']}", cli("new", "--example", example["name"])["plan"] | trainer
 
     def recommended(*words):
-        return cli("new", "--target", target, *(() if "--gpu" in words else ("--gpu", "h100")), *words)["plan"]
+        gpu = () if "--gpu" in words else ("--gpu", "h100")
+        return cli("new", "--target", target, "--release", RELEASE, *gpu, *words)["plan"]
 
     for model in catalog["models"]:
         for task in model["tasks"].get(target, []):
@@ -138,6 +143,8 @@ def expect_plan(config, plan):
     model = plan["model"]
     shape = MODELS[model] if isinstance(model, str) else MODELS.get(model.get("base"), {}) | model
     wanted = {name: plan[key] for key, name in SIZES.items()} | {key: shape[key] for key in SHAPE if key in shape}
+    if not shape.get("num_moe_experts"):
+        del wanted["expert_tensor_parallel_size"]
     if shape.get("multi_latent_attention"):  # which has widths of its own
         wanted.pop("kv_channels", None)
     wrong = {
@@ -148,38 +155,50 @@ def expect_plan(config, plan):
     assert bool(config.fp8) == plan["precision"].startswith("fp8"), f"fp8 is {config.fp8}"
 
 
+def enter_job(folder, plan):
+    """Turns this process into the first task of the job in the current folder."""
+    with open(os.devnull, "w") as quiet:
+        for stream in (1, 2):
+            os.dup2(quiet.fileno(), stream)
+    sys.path.insert(0, folder)
+    os.environ.update(exported(), NEMO_HOME=folder, WORLD_SIZE=str(plan.get("gpus", 8)), RANK="0")
+
+
 def run_case(work):
     check, name, plan = work
-    with tempfile.TemporaryDirectory() as folder, open(os.devnull, "w") as quiet:
+    with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         verdict = cli("check", "-", plan=plan)
         if not verdict["valid"]:
             return name, f"refused by meshplan ({verdict['issues'][0]['rule']})", []
         cli("render", "-", "--out", ".", plan=plan)
-        for stream in (1, 2):
-            os.dup2(quiet.fileno(), stream)
-        sys.path.insert(0, folder)
-        os.environ.update(exported(), NEMO_HOME=folder, WORLD_SIZE=str(plan.get("gpus", 8)), RANK="0")
+        enter_job(folder, plan)
         try:
             return name, "passed", check(verdict["plan"], name) or []
         except BaseException:
             return name, "FAILED", [traceback.format_exc(-int(os.environ.get("FRAMES", "1")))[35:]]
 
 
+def forks():
+    """A pool that gives each task a fresh copy of this process."""
+    gc.freeze()  # or each would walk, and so copy, all of it
+    return multiprocessing.get_context("fork").Pool(maxtasksperchild=1)
+
+
 def run_all(target, check):
     """`check(plan, name)` runs in the job's folder. Returns whether all passed, and a count of what they returned."""
-    work = [(check, name, plan) for name, plan in cases(target) if re.search(sys.argv[2] if sys.argv[2:] else "", name)]
+    work = [(check, name, plan) for name, plan in cases(target) if re.search(sys.argv[1] if sys.argv[1:] else "", name)]
     outcomes, findings = Counter(), Counter()
-    with multiprocessing.get_context("fork").Pool(maxtasksperchild=1) as pool:
+    with forks() as pool:
         spoiled = pool.apply(run_case, [(functools.partial(misspelt, check), *next(cases(target)))])
-        assert "has no context_paralel_size" in "".join(spoiled[2]), spoiled
+        assert re.search("context.paralel.size|SystemExit: 2", "".join(spoiled[2])), spoiled
         for name, outcome, details in pool.imap(run_case, work):
             outcomes[f"{name.split()[0]}: {outcome}"] += 1
             if outcome == "FAILED":
                 print(f"FAILED {name}\n{details[0]}", flush=True)
             else:
                 findings.update(details)
-    print(target, json.dumps(outcomes, indent=1, sort_keys=True))
+    print(target, RELEASE, json.dumps(outcomes, indent=1, sort_keys=True))
     return not any("FAILED" in outcome for outcome in outcomes), findings
 
 
@@ -206,6 +225,6 @@ def pretend_gpu(plan):
 
 def misspelt(check, plan, name):
     """Checks the check: this job must not pass."""
-    script = Path("train.py")
-    script.write_text(script.read_text().replace(".context_parallel_size", ".context_paralel_size"))
+    for file in (Path("train.py"), *Path().glob("flags.txt")):
+        file.write_text(re.sub(r"context(.)parallel", r"context\1paralel", file.read_text()))
     return check(plan, name)
