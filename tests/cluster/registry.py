@@ -1,4 +1,4 @@
-"""A container registry on loopback that hands out tokens. It has team/open:1, and hides team/private. Prints its port."""
+"""A container registry on loopback, with tokens. It has team/open:1, and hides team/private. Prints its port."""
 
 import http.server
 

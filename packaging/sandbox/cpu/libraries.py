@@ -57,7 +57,8 @@ def adapt_training_loop() -> None:
     fused_bias_swiglu.HAVE_TRITON = fused_row_copy.HAVE_TRITON = False
     initialize = training.initialize_megatron
     training.initialize_megatron = lambda *given, **settings: initialize(*given, allow_no_cuda=True, **settings)
-    importlib.import_module("nvidia_resiliency_ext.checkpointing.async_ckpt.filesystem_async")._results_queue = None
+    writer = importlib.import_module("nvidia_resiliency_ext.checkpointing.async_ckpt.filesystem_async")
+    vars(writer)["_results_queue"] = None
     training.set_jit_fusion_options = device.returning(None)
 
 
