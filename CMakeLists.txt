@@ -1,5 +1,8 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 project(meshplan VERSION 0.1.0 LANGUAGES C CXX)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16)
+    message(FATAL_ERROR "meshplan needs GCC 16 or later, but ${CMAKE_CXX_COMPILER} is ${CMAKE_CXX_COMPILER_VERSION}.")
+endif()
 
 option(MESHPLAN_WINDOW "Build the window as well as the command line" ON)
 option(MESHPLAN_TESTS "Build the tests and benchmarks" OFF)
@@ -12,13 +15,14 @@ endif()
 if(NOT CMAKE_RUNTIME_OUTPUT_DIRECTORY)
     set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 endif()
-set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_C_STANDARD 23)
+set(CMAKE_CXX_STANDARD 23)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF) # a scanned file is left out of the unity build
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
-# Designated initialisers leave members to their defaults on purpose. GCC 12 reports false overlaps in std::string.
-add_compile_options(-Wall -Wextra -Wpedantic -Wno-missing-field-initializers -fno-math-errno
-                    $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+# Designated initialisers leave members to their defaults on purpose.
+add_compile_options(-Wall -Wextra -Wpedantic -Wno-missing-field-initializers -fno-math-errno)
 add_compile_definitions(MESHPLAN_VERSION="${PROJECT_VERSION}")
 
 include(GNUInstallDirs)
