@@ -21,7 +21,7 @@ VerdictStrip::VerdictStrip(PlanDocument& document) : m_document(document) {
         m_tiles[i] = {plainLabel(names[i]), plainLabel()};
         m_tiles[i].figure->setFont(large);
         m_tiles[i].detail->setForegroundRole(QPalette::PlaceholderText);
-        for (int line = 0; QLabel * label : {m_tiles[i].figure, m_tiles[i].detail}) {
+        for (int line = 0; QLabel* label : {m_tiles[i].figure, m_tiles[i].detail}) {
             label->setWordWrap(false);
             label->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Fixed);
             grid->addWidget(label, line++, i);
