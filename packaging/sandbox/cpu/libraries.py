@@ -1,8 +1,10 @@
 """Lets NeMo, Megatron-Bridge or Megatron-LM train on CPU ranks. A job's own files stay as they are."""
 
+import contextlib
 import importlib
 import os
 import types
+from collections.abc import Iterator
 from typing import Any
 
 os.environ.update(TORCHDYNAMO_DISABLE="1", GLOO_SOCKET_IFNAME="lo", OMP_NUM_THREADS="1")
@@ -44,6 +46,22 @@ def adapt_bridge() -> None:
     setup.set_jit_fusion_options = device.returning(None)
     for module in (train, eval):  # this one is ModelOpt's
         module.get_tensor_shapes_adjust_fn_for_distillation = device.returning(None)
+
+
+def seed_conversions() -> None:
+    """Bridge seeds Megatron's generators for a conversion only where it sees a GPU, and Mamba's layers need them."""
+    from megatron.bridge.training import model_load_save
+    from megatron.core.tensor_parallel import model_parallel_cuda_manual_seed
+
+    unseeded = model_load_save.temporary_distributed_context
+
+    @contextlib.contextmanager
+    def seeded(**settings: Any) -> Iterator[None]:
+        with unseeded(**settings):
+            model_parallel_cuda_manual_seed(0)
+            yield
+
+    model_load_save.temporary_distributed_context = seeded
 
 
 def adapt_training_loop() -> None:
@@ -94,4 +112,5 @@ def install() -> None:
     else:
         adapt_bridge()  # Megatron-LM's jobs convert weights with it
     if absent.RELEASE == "26.12":
+        seed_conversions()
         adapt_training_loop()
