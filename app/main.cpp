@@ -14,7 +14,7 @@ namespace {
 int answerForSsh(const std::string& prompt) {
     if (qgetenv("SSH_ASKPASS_PROMPT") == "none") // only a request to touch a hardware key
         return ui::confirm(nullptr, ui::qs(prompt), "OK") ? 0 : 1;
-    if (contains(prompt, "(yes/no")) { // a host key
+    if (prompt.contains("(yes/no")) { // a host key
         fmt::print("{}\n", ui::confirm(nullptr, ui::qs(prompt), "Trust this key") ? "yes" : "no");
         return 0;
     }

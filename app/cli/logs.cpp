@@ -59,7 +59,7 @@ void runLogs(const Arguments& arguments, Output& out) {
     History history;
     Run run = namedRun(history, arguments);
     const std::string only = arguments.text("step");
-    if (!only.empty() && std::ranges::count(run.jobs, only, &JobStatus::step) == 0)
+    if (!only.empty() && !std::ranges::contains(run.jobs, only, &JobStatus::step))
         throw InputError("the run has no step '{}'; 'meshplan-cli runs {}' lists them", only, run.id);
     Cluster cluster(profileOf(run, arguments));
     cluster.prompter = terminalPrompter(arguments);

@@ -178,7 +178,7 @@ std::string helpText() {
         "One that the verb would ignore is an error.\n\nExamples:\n";
     const std::array firstSteps{"new", "check", "search", "submit"};
     for (const Verb& verb : verbs())
-        if (std::ranges::count(firstSteps, std::string_view(verb.name)) > 0)
+        if (std::ranges::contains(firstSteps, std::string_view(verb.name)))
             text += fmt::format("  meshplan-cli {}\n", verb.example);
     return text + "\nExit status: 0 fine; 1 the plan has an error or does not fit; 2 bad input or usage; 3 the cluster "
                   "failed.\n"

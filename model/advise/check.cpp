@@ -50,7 +50,7 @@ std::vector<Issue> withoutRepeats(std::vector<Issue> issues) {
 
 Verdict check(const Plan& plan, const Site& site) {
     Verdict verdict{.estimate = estimate(plan, site), .issues = withoutRepeats(findIssues(plan, site))};
-    verdict.valid = std::ranges::count(verdict.issues, Severity::Error, &Issue::severity) == 0;
+    verdict.valid = !std::ranges::contains(verdict.issues, Severity::Error, &Issue::severity);
     verdict.validButForRelease = std::ranges::none_of(verdict.issues, [](const Issue& issue) {
         return issue.severity == Severity::Error && issue.rule != releaseRule;
     });

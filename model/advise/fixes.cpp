@@ -201,7 +201,7 @@ std::vector<Fix> overrideFixes(const Plan& plan, std::string_view key) {
             stuck.push_back(attribute);
     }
     if (!stuck.empty()) {
-        std::erase_if(without.overrides, [&](const auto& entry) { return std::ranges::count(stuck, entry.first) > 0; });
+        std::erase_if(without.overrides, [&](const auto& entry) { return std::ranges::contains(stuck, entry.first); });
         return {{"Remove the override of " + plainText(stuck), planTable().changes(without, plan)}};
     }
     const Json set = planTable().changes(moved, plan);

@@ -43,7 +43,7 @@ std::vector<Fix> memoryFixes(const Plan& plan, const Site& site, const std::stop
                 return;
         }
     };
-    const auto anySafe = [&] { return std::ranges::count(found, Fit::Yes, &Candidate::fit) > 0; };
+    const auto anySafe = [&] { return std::ranges::contains(found, Fit::Yes, &Candidate::fit); };
     attempt(plan, {});
     attempt(plan, sizesOf(plan));
     // Graphs and an overlapped dispatch rule out recomputing.

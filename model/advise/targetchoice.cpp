@@ -13,7 +13,7 @@ long countErrorsOfTarget(const Plan& plan) {
     checkJob(resolved, findings);
     checkFeatures(resolved, findings);
     return std::ranges::count_if(issues, [](const Issue& issue) {
-        return issue.severity == Severity::Error && std::ranges::count(issue.fields, "target") > 0;
+        return issue.severity == Severity::Error && std::ranges::contains(issue.fields, "target");
     });
 }
 

@@ -13,7 +13,7 @@ namespace {
 
 size_t editDistance(std::string_view a, std::string_view b) {
     std::vector<size_t> row(b.size() + 1);
-    std::iota(row.begin(), row.end(), 0);
+    std::ranges::iota(row, 0);
     for (const char letter : a) {
         size_t diagonal = row[0]++;
         for (size_t j = 1; j <= b.size(); ++j) {
@@ -34,10 +34,6 @@ std::string_view trimmed(std::string_view text) {
 
 std::string lowered(std::string_view text) {
     return QByteArray(text.data(), std::ssize(text)).toLower().toStdString();
-}
-
-bool contains(std::string_view text, std::string_view part) {
-    return text.find(part) != std::string_view::npos;
 }
 
 std::string replaced(const std::string& text, std::string_view from, std::string_view to) {

@@ -13,7 +13,6 @@ using Strings = std::vector<std::string>;
 
 std::string_view trimmed(std::string_view text);
 std::string lowered(std::string_view text);
-bool contains(std::string_view text, std::string_view part);
 std::string replaced(const std::string& text, std::string_view from, std::string_view to);
 
 /// The pieces between any of `separators`, trimmed, without the empty ones.

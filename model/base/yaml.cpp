@@ -44,7 +44,7 @@ Json bareLiteral(const std::string& text) {
         return text;
     constexpr double largestExactWhole = 9e15;
     const double value = number.get<double>();
-    if (number.is_number_float() && !contains(word, ".") && value == std::floor(value) &&
+    if (number.is_number_float() && !word.contains('.') && value == std::floor(value) &&
         std::abs(value) <= largestExactWhole)
         return std::llround(value);
     return number;
@@ -197,7 +197,7 @@ void write(YAML::Emitter& out, const Json& value) {
     } else {
         // YAML 1.1 readers take 1e-05 for text, and 1.0e-05 for a number.
         const std::string text = toJsonText(value);
-        out << (value.is_number_float() && !contains(text, ".") ? replaced(text, "e", ".0e") : text);
+        out << (value.is_number_float() && !text.contains('.') ? replaced(text, "e", ".0e") : text);
     }
 }
 
@@ -206,7 +206,7 @@ std::string causeOf(const YAML::Exception& error, const std::string& line) {
         return "nested deeper than the limit";
     if (line.starts_with('\t'))
         return "YAML is indented with spaces, and this line starts with a tab";
-    if (contains(line, "\u00a0"))
+    if (line.contains("\u00a0"))
         return "holds a no-break space; type a plain one";
     if (line.starts_with("```"))
         return "remove the Markdown fence";
@@ -216,8 +216,9 @@ std::string causeOf(const YAML::Exception& error, const std::string& line) {
 } // namespace
 
 YamlDocument parseYaml(const std::string& text) {
+    const auto isPunctuation = [](char letter) { return std::string_view(",[{\n-:").contains(letter); };
     // yaml-cpp builds the whole tree before anything can be counted, at nearly a kilobyte a value.
-    if (size_t(std::ranges::count_if(text, [](char c) { return contains(",[{\n-:", {&c, 1}); })) > maxPunctuation)
+    if (std::cmp_greater(std::ranges::count_if(text, isPunctuation), maxPunctuation))
         throw InputError("holds more than the limit of {} values", maxValues);
     try {
         YamlDocument document;

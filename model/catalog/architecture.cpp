@@ -318,11 +318,11 @@ Architecture completed(Architecture architecture) {
         if (std::ssize(architecture.pattern) != architecture.layers)
             throw InputError("hybrid_override_pattern has {} letters, but num_layers is {}",
                              architecture.pattern.size(), architecture.layers);
-        require(architecture.experts > 0 || !contains(architecture.pattern, "E"),
+        require(architecture.experts > 0 || !architecture.pattern.contains('E'),
                 "num_moe_experts for the E layers of its pattern");
         fillAbsent(architecture.mambaHeads, std::max(1, 2 * architecture.hidden / architecture.mambaHeadDim));
     }
-    require(architecture.experts > 0 || !contains(architecture.mtpPattern, "E"),
+    require(architecture.experts > 0 || !architecture.mtpPattern.contains('E'),
             "num_moe_experts for the E layers of its pattern");
     if (architecture.visionLayers > 0)
         require(architecture.visionHidden > 0 && architecture.visionFfn > 0 && architecture.visionHeads > 0,

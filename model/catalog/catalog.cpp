@@ -9,7 +9,7 @@ namespace {
 /// Letters and digits alone, so that "Llama-3-8B", "llama3_8b" and "Llama 3 8B" are one name.
 std::string bareName(std::string_view name) {
     std::string bare = lowered(name);
-    std::erase_if(bare, [](char c) { return contains(" _-.", {&c, 1}); });
+    std::erase_if(bare, [](char c) { return std::string_view(" _-.").contains(c); });
     return bare;
 }
 
@@ -128,7 +128,7 @@ Json Catalog::writeGpu(const Gpu& gpu) const {
 
 std::string Catalog::unknown(std::string_view name, const std::vector<std::string_view>& ids) const {
     for (const std::string& problem : m_problems)
-        if (contains(lowered(problem), "/" + lowered(name) + "."))
+        if (lowered(problem).contains("/" + lowered(name) + "."))
             return fmt::format("'{}' was not loaded: {}", name, problem);
     return fmt::format("'{}' is not in the catalogue.{}", name.substr(0, 100), suggestion(name, ids));
 }
@@ -142,7 +142,7 @@ ModelPtr Catalog::knownModel(std::string_view name) const {
     for (const ModelPtr& model : m_models) {
         const std::string& hfId = model->architecture().hfId;
         const bool sameOwner =
-            !contains(name, "/") || bareName(hfId).starts_with(wanted.substr(0, wanted.find('/') + 1));
+            !name.contains('/') || bareName(hfId).starts_with(wanted.substr(0, wanted.find('/') + 1));
         if (isCalled(*model, wanted) || (!hfId.empty() && sameOwner && anyEdition(wanted) == anyEdition(hfId)))
             return model;
     }
@@ -154,7 +154,7 @@ ModelPtr Catalog::edition(const ModelPtr& model, std::string_view name) const {
     if (isCalled(*model, name) || weightsName(name) == weightsName(architecture.hfId))
         return model;
     const std::string owner = architecture.hfId.substr(0, architecture.hfId.rfind('/') + 1);
-    architecture.hfId = contains(name, "/") ? std::string(name) : owner + std::string(name);
+    architecture.hfId = name.contains('/') ? std::string(name) : owner + std::string(name);
     return customModel(architecture, model->base());
 }
 
@@ -230,7 +230,7 @@ Json Catalog::writeModel(const Model& model) const {
 }
 
 Strings Catalog::reshapedKeys(const Architecture& architecture) const {
-    const ModelPtr named = contains(architecture.hfId, "/") ? knownModel(architecture.hfId) : nullptr;
+    const ModelPtr named = architecture.hfId.contains('/') ? knownModel(architecture.hfId) : nullptr;
     if (!named || named->id() != named->base())
         return {};
     return shapeDifferences(architecture, named->architecture());

@@ -97,7 +97,7 @@ template <typename IsMoe>
 void markMoeLayers(Architecture& architecture, IsMoe isMoe) {
     for (int layer = 0; layer < architecture.layers; ++layer)
         architecture.moeLayers.marks.push_back(isMoe(layer) ? 1 : 0);
-    if (std::ranges::count(architecture.moeLayers.marks, 0) == 0)
+    if (!std::ranges::contains(architecture.moeLayers.marks, 0))
         architecture.moeLayers = {};
 }
 
@@ -308,7 +308,7 @@ void readNemotronH(HfConfig& config, Architecture& architecture) {
         readPattern(config, architecture, "mtp_hybrid_override_pattern", "mtp_layers_block_type");
         architecture.mtpRepeated = config.flag("mtp_use_repeated_layer");
     }
-    if (contains(architecture.pattern + architecture.mtpPattern, "E")) {
+    if ((architecture.pattern + architecture.mtpPattern).contains('E')) {
         readSigmoidExperts(config, architecture);
         config.copy(architecture, {{"moe_latent_size", "moe_latent_size"},
                                    {"moe_shared_expert_intermediate_size", "moe_shared_expert_intermediate_size"}});

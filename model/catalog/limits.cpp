@@ -30,7 +30,7 @@ bool hasPlainMoeLayers(const Architecture& architecture) {
         return architecture.moeLayers.every == 1;
     if (architecture.family == "llama4")
         return isInterleaved(marks);
-    return architecture.mla ? std::ranges::is_sorted(marks) : std::ranges::count(marks, 0) == 0;
+    return architecture.mla ? std::ranges::is_sorted(marks) : !std::ranges::contains(marks, 0);
 }
 
 /// NeMo takes one of its own Nemotron-H shapes by a part of the name, and reads nothing from the config.
@@ -42,7 +42,7 @@ bool isNemotronHOfNemo(const Architecture& architecture) {
     };
     for (const Known& known : {Known{"4B", 52, 3072}, Known{"8B", 52, 4096}, Known{"47B", 98, 8192},
                                Known{"56B", 118, 8192}, Known{"Nano-9B-v2", 56, 4480}, Known{"Nano-12B-v2", 62, 5120}})
-        if (contains(architecture.hfId, known.part))
+        if (architecture.hfId.contains(known.part))
             return architecture.layers == known.layers && architecture.hidden == known.hidden;
     return false;
 }

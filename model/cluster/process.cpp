@@ -100,7 +100,7 @@ private:
         if (!m_ownMaster) {
             Strings query = baseCommand();
             query.insert(query.end(), {"-G", "--", m_profile.host});
-            m_ownMaster = contains(runProgram(query, "", Seconds(15), prompter).output, "\ncontrolpath ");
+            m_ownMaster = runProgram(query, "", Seconds(15), prompter).output.contains("\ncontrolpath ");
         }
         return *m_ownMaster;
     }

@@ -164,7 +164,7 @@ private:
         for (const ssh_options_e file : {SSH_OPTIONS_KNOWNHOSTS, SSH_OPTIONS_GLOBAL_KNOWNHOSTS}) {
             std::ifstream lines(option(file));
             for (std::string line; std::getline(lines, line);)
-                if (trimmed(line).starts_with("@revoked") && contains(line, key))
+                if (trimmed(line).starts_with("@revoked") && line.contains(key))
                     return true;
         }
         return false;

@@ -18,7 +18,7 @@ void readHardware(const Launch& launch, megatron::Reading& reading) {
     const Strings hints = words(lowered(launch.gpuHint), " :,&|-_");
     const auto& gpus = catalog().gpus();
     const auto named =
-        std::ranges::find_if(gpus, [&](const GpuPtr& gpu) { return std::ranges::count(hints, gpu->id) > 0; });
+        std::ranges::find_if(gpus, [&](const GpuPtr& gpu) { return std::ranges::contains(hints, gpu->id); });
     reading.plan.gpu = named == gpus.end() ? catalog().gpu("h100") : *named;
     if (named == gpus.end())
         reading.leaveOpen("gpu", "The file does not name the GPU. The plan has the H100 in its place.",

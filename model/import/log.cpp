@@ -49,28 +49,11 @@ bool isDefault(const Strings& given, const Json& usual) {
     const auto isSame = [](const std::string& word, const Json& value) {
         return value.is_number() ? toNumber<double>(word) == value.get<double>() : word == plainText(value);
     };
-    return std::equal(given.begin(), given.end(), usual.begin(), usual.end(), isSame);
+    return std::ranges::equal(given, usual, isSame);
 }
 
-} // namespace
-
-bool hasArgumentTable(std::string_view text) {
-    return contains(text, heading) && contains(text, " num_layers ..");
-}
-
-Launch launchInLog(std::string_view log) {
-    ArgumentTable table = tableIn(log);
-    constexpr std::string_view tokenizerLine = "> padded vocab (size: ";
-    if (const size_t place = log.find(tokenizerLine); place != std::string::npos) {
-        const std::string_view rest = log.substr(place + tokenizerLine.size());
-        table["vocab_size"] = rest.substr(0, rest.find(')'));
-    }
-    return {.words = flagsOfTable(table), .gpus = table["world_size"]};
-}
-
-Strings flagsOfTable(ArgumentTable table) {
-    Strings flags;
-    // Megatron derives these from other arguments.
+/// Megatron prints its arguments after it has filled some in from others.
+void undoDerivations(ArgumentTable& table) {
     for (const char* name : {"encoder_num_layers", "encoder_seq_length", "no_persist_layer_norm", "local_rank"})
         table.erase(name);
     for (const std::string prefix : {"", "expert_"}) {
@@ -86,6 +69,27 @@ Strings flagsOfTable(ArgumentTable table) {
         table.erase("num_query_groups");
     if (table["accumulate_allreduce_grads_in_fp32"] == "False" && table["bf16"] == "True")
         table["grad_reduce_in_bf16"] = "True";
+}
+
+} // namespace
+
+bool hasArgumentTable(std::string_view text) {
+    return text.contains(heading) && text.contains(" num_layers ..");
+}
+
+Launch launchInLog(std::string_view log) {
+    ArgumentTable table = tableIn(log);
+    constexpr std::string_view tokenizerLine = "> padded vocab (size: ";
+    if (const size_t place = log.find(tokenizerLine); place != std::string::npos) {
+        const std::string_view rest = log.substr(place + tokenizerLine.size());
+        table["vocab_size"] = rest.substr(0, rest.find(')'));
+    }
+    return {.words = flagsOfTable(table), .gpus = table["world_size"]};
+}
+
+Strings flagsOfTable(ArgumentTable table) {
+    Strings flags;
+    undoDerivations(table);
     for (const megatron::KnownFlag& flag : megatron::knownFlags()) {
         auto entry = table.find(flag.nameInLog);
         if (entry == table.end() && flag.sets != false) // older releases print the flag's own name

@@ -159,7 +159,7 @@ Launch launchInScript(const std::string& script, const Supplied& supplied) {
     if (std::ranges::any_of(launches, differs))
         launch.doubts.emplace_back("The script can start several different trainings, and only the first is read.");
     for (const Strings& each : trace.commands) { // srun's options win over the directives
-        const bool startsTraining = each == command || std::ranges::count(each, "-c") > 0;
+        const bool startsTraining = each == command || std::ranges::contains(each, "-c");
         if (each.front() == "srun" && startsTraining)
             options.insert(options.end(), each.begin(), each == command ? programIn(each) : each.end());
     }

@@ -79,7 +79,7 @@ Strings exportJob(const std::vector<JobFile>& files, const Path& folder, const P
     std::vector<Path> stale;
     for (const Path& path : filesIn(folder)) {
         const std::string name = path.filename().string();
-        if (std::ranges::count(files, name, &JobFile::name) > 0)
+        if (std::ranges::contains(files, name, &JobFile::name))
             continue;
         const auto written = earlier.find(name);
         if (written != earlier.end() && written->second == fingerprintOfFile(path))

@@ -22,7 +22,7 @@ std::string imageOf(const Plan& plan, const Profile& profile) {
     if (isImageFile(image))
         return image;
     if (profile.runtime == Runtime::Apptainer)
-        return contains(image, "://") ? image : "docker://" + replaced(image, "#", "/");
+        return image.contains("://") ? image : "docker://" + replaced(image, "#", "/");
     image = replaced(image, "docker://", "");
     // Older enroot sends REGISTRY/IMAGE to Docker Hub, which answers with a misleading 401.
     if (matches(image, R"(\A([^/#]*[.:][^/#]*|localhost)/)"))

@@ -16,7 +16,7 @@ std::string expand(std::string_view text) {
     size_t unitStart = none; // what a following * repeats
     for (size_t i = 0; i < text.size(); ++i) {
         const char c = text[i];
-        if (contains("EtmL|", {&c, 1})) {
+        if (std::string_view("EtmL|").contains(c)) {
             unitStart = letters.size();
             letters += c;
         } else if (c == '(' && groupStart == none) {

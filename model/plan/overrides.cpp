@@ -32,7 +32,7 @@ std::optional<Governed> findGoverned(const Release& release, std::string path) {
     if (const auto entry = release.attributeOwners.find(path); entry != release.attributeOwners.end())
         return Governed{entry->second.c_str(), Inexpressible};
     const bool hasObject = index != std::string::npos;
-    if (std::ranges::count(release.coreObjects, hasObject ? path.substr(0, index) : "") == 0)
+    if (!std::ranges::contains(release.coreObjects, hasObject ? path.substr(0, index) : ""))
         return std::nullopt;
     const std::string name = hasObject ? path.substr(index + 1) : path;
     if (const auto core = std::ranges::find(coreAttributes(), name, &CoreAttribute::name);

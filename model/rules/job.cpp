@@ -25,8 +25,8 @@ void checkBlend(const Strings& blend, const char* key, bool holdsPrefixes, Findi
         findings.errorIf(true, "data-prefix", {key},
                          "{} takes the prefix that a .bin and an .idx file share, so leave the ending off '{}'.", key,
                          *file);
-    const auto joined = std::ranges::find_if(
-        blend, [](const std::string& item) { return contains(item, " /") || contains(item, ",/"); });
+    const auto joined =
+        std::ranges::find_if(blend, [](const std::string& item) { return item.contains(" /") || item.contains(",/"); });
     if (joined != blend.end())
         findings.warnIf(true, "data-one-path", {key},
                         "'{}' is read as one path. If it is several, write them as a list.", *joined);
@@ -115,7 +115,7 @@ void checkRun(const Resolved& plan, Findings& findings) {
     for (const std::string& entry : plan.unsettled)
         findings.warnIf(true, "unsettled", {"unsettled"}, "The import left this unsettled, so there is no job yet. {}",
                         entry);
-    findings.errorIf(std::ranges::count(plan.seeds, "0") > 0, "seed-zero", {"seeds"},
+    findings.errorIf(std::ranges::contains(plan.seeds, "0"), "seed-zero", {"seeds"},
                      "Megatron refuses the seed 0; seeds start at 1.");
     findings.errorIf(plan.minLearningRate > plan.learningRate.value_or(10), "learning-rates",
                      {"min_learning_rate", "learning_rate"}, "The final learning rate is above the peak.");

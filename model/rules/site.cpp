@@ -26,7 +26,7 @@ void checkPlanPaths(const Resolved& plan, const Profile& cluster, Findings& find
 
 void checkProfilePaths(const Profile& cluster, Findings& findings) {
     const auto requireLiteral = [&](const char* key, const std::string& path) {
-        findings.errorIf(contains(path, "$"), "cluster-path", {},
+        findings.errorIf(path.contains('$'), "cluster-path", {},
                          "The profile's {} cannot be '{}': no shell reads it, so its $ would stay a $. Write the path "
                          "in full in the profile.",
                          key, path);

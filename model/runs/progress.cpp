@@ -23,7 +23,7 @@ void Progress::read(std::string_view piece) {
 }
 
 void Progress::readLine(std::string_view line) {
-    m_standIn = m_standIn || contains(line, "stand-in trainer");
+    m_standIn = m_standIn || line.contains("stand-in trainer");
     const LogLine said = readLogLine(line);
     m_peakBytes = std::max(m_peakBytes, said.reservedBytes);
     if (!said.step)

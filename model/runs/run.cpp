@@ -112,7 +112,7 @@ void Run::update(const RunStatus& status, int seeds) {
     if (!isOver())
         diagnosis.clear();
     // A job that has ended can be requeued for as long as the queue lists it.
-    watched = !isOver() || std::ranges::count(jobs, StateSource::Queue, &JobStatus::source) > 0;
+    watched = !isOver() || std::ranges::contains(jobs, StateSource::Queue, &JobStatus::source);
 }
 
 std::map<std::string, std::string> trialWinners(const std::vector<Run>& runs) {

@@ -237,7 +237,7 @@ Cancellation cancel(History& history, Cluster& cluster, const Run& run) {
     // Slurm soon forgets a job that never ran, so what was cancelled is noted here.
     const Run cancelled = history.change(run.id, [&](Run& stored) {
         for (JobStatus& job : stored.jobs)
-            if (std::ranges::count(ids, job.id) > 0)
+            if (std::ranges::contains(ids, job.id))
                 job.state = JobState::Cancelled;
     });
     refresh(history, cluster, {cancelled});

@@ -40,7 +40,7 @@ void Pins::add(std::string_view text) {
     const std::string key = replaced(lowered(trimmed(text.substr(0, sign))), "-", "_");
     const std::string value(trimmed(text.substr(text.find('=', sign) + 1)));
     const Field& field = planTable().at(key);
-    if (text[sign] == '=' && !(isSearchedNumber(key) && (contains(value, ",") || contains(value, ".."))))
+    if (text[sign] == '=' && !(isSearchedNumber(key) && (value.contains(',') || value.contains(".."))))
         return fix(key, value);
     if (!isSearchedNumber(key))
         throw InputError("{} is not searched, so it can only be pinned to one value", key);

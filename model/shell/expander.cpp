@@ -23,7 +23,7 @@ std::string unescaped(std::string_view text, std::string_view escapable) {
         const bool escapes = text[i] == '\\' && i + 1 < text.size();
         if (escapes && text[i + 1] == '\n')
             ++i;
-        else if (escapes && (escapable.empty() || contains(escapable, text.substr(i + 1, 1))))
+        else if (escapes && (escapable.empty() || escapable.contains(text.substr(i + 1, 1))))
             plain += text[++i];
         else
             plain += text[i];
@@ -114,7 +114,7 @@ void Expander::addParts(Fields& fields, const Json& parts, bool isQuoted) {
         const std::string value = plainText(member(part, "Value"));
         spend(16 + value.size());
         if (type == "Lit")
-            fields.add(unescaped(value, isQuoted ? "$`\"\\" : ""), isQuoted || contains(value, "\\ "));
+            fields.add(unescaped(value, isQuoted ? "$`\"\\" : ""), isQuoted || value.contains("\\ "));
         else if (type == "SglQuoted")
             fields.add(value, true);
         else if (type == "DblQuoted" && !part.contains("Parts"))

@@ -14,7 +14,7 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 3> standIns{
 
 std::string unknown(std::string_view source) {
     std::string name(source);
-    std::erase_if(name, [](char letter) { return contains(" \t\n\"'`\\;&|<>#", {&letter, 1}); });
+    std::erase_if(name, [](char letter) { return std::string_view(" \t\n\"'`\\;&|<>#").contains(letter); });
     name = replaced(name, mark, "");
     for (const auto& [special, standIn] : standIns)
         name = replaced(name, special, standIn);
@@ -22,7 +22,7 @@ std::string unknown(std::string_view source) {
 }
 
 bool isUnknown(std::string_view text) {
-    return contains(text, mark);
+    return text.contains(mark);
 }
 
 std::string firstUnknown(std::string_view text) {

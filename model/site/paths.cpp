@@ -47,7 +47,7 @@ std::vector<DataPath> dataPaths(const Plan& plan) {
     // These two are Hugging Face names unless they look like paths.
     for (const auto& [key, name] :
          {std::pair{"tokenizer", plan.givenTokenizer.value_or("")}, {"model", plan.architecture().hfId}})
-        if (name.find_first_of("/~.") == 0 || contains(name, "$") || contains(name, "://"))
+        if (name.find_first_of("/~.") == 0 || name.contains('$') || name.contains("://"))
             add(key, name);
     return paths;
 }
@@ -67,13 +67,13 @@ std::string mountFor(const Profile& profile, const DataPath& data) {
 }
 
 std::string_view pathFault(std::string_view path) {
-    if (contains(path, "$"))
+    if (path.contains('$'))
         return "no shell reads it, so its $ would stay a $";
     if (path.starts_with('~'))
         return "no shell reads it, so its ~ would stay a ~";
     if (path.starts_with('/'))
         return "";
-    if (contains(path, "://"))
+    if (path.contains("://"))
         return "a job reads and writes only the cluster's file system";
     return "it would be looked for in the job's folder, which is new for each submission";
 }

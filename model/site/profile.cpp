@@ -177,7 +177,7 @@ void requireMountable(const Profile& profile) {
             throw InputError("'{}' cannot be mounted: the container runtime has no escape for {}", path,
                              pyxis ? "a space, comma or colon" : "a comma, colon or quotation mark");
     for (const std::string& mount : profile.mounts)
-        if (contains(mount, pyxis ? " " : "\""))
+        if (mount.contains(pyxis ? " " : "\""))
             throw InputError("mounts: '{}' holds {}, which the container runtime cannot carry", mount,
                              pyxis ? "a space" : "a quotation mark");
 }
@@ -239,7 +239,7 @@ Path newProfilePath(const std::string& name) {
 }
 
 Path profilePath(const std::string& nameOrFile) {
-    if (contains(nameOrFile, "/") || matches(nameOrFile, R"(\.(ya?ml|json)\z)"))
+    if (nameOrFile.contains('/') || matches(nameOrFile, R"(\.(ya?ml|json)\z)"))
         return nameOrFile;
     for (const Path& file : namedProfiles())
         if (file.stem() == nameOrFile)

@@ -27,7 +27,7 @@ long long secondsOfUnits(const std::string& time) {
 long long secondsOfSlurmTime(const std::string& time) {
     const Strings parts = words(time, "-:");
     std::vector<long long> units{secondsPerDay, 3600, 60, 1};
-    if (!contains(time, "-"))
+    if (!time.contains('-'))
         units.erase(units.begin(), units.begin() + (parts.size() == 3 ? 1 : 2));
     long long seconds = 0;
     for (size_t i = 0; i < parts.size(); ++i)

@@ -102,7 +102,7 @@ private slots:
         const std::string other = rendered("--seq-len 64");
         EXPECT_TEXT(m_sandbox->slurm(other + "./submit.sh").errors, "seq_len");
         const Ran refused = m_sandbox->slurm(other + byHand);
-        EXPECT(contains(refused.output, "another training") && !contains(refused.output, "stand-in"), "{}",
+        EXPECT(refused.output.contains("another training") && !refused.output.contains("stand-in"), "{}",
                refused.all());
         EXPECT_TEXT(m_sandbox->slurm(rendered("--steps 9") + byHand).output, "Resuming from step 8");
     }
@@ -138,7 +138,7 @@ private slots:
         Json profile = slow();
         profile["setup"] = "set -eu";
         const Json submitted = submit("--steps 14 --chain 2", profile).json();
-        QTRY_VERIFY_WITH_TIMEOUT(contains(logOf(submitted), "iteration"), 30'000);
+        QTRY_VERIFY_WITH_TIMEOUT(logOf(submitted).contains("iteration"), 30'000);
         m_sandbox->slurm("scancel --batch --signal=USR1 " + plainText(submitted["jobs"][1]));
         EXPECT_JSON(m_sandbox->waitFor(submitted["run"])["finished"], true);
         EXPECT(matches(logOf(submitted), "(?s)saving checkpoint.*Resuming from step"), "{}", logOf(submitted));
@@ -146,7 +146,7 @@ private slots:
 
     void aCancelledJobDoesNotRetry() {
         const Json submitted = submit("--steps 200 --retries 2", slow()).json();
-        QTRY_VERIFY_WITH_TIMEOUT(contains(logOf(submitted), "iteration"), 30'000);
+        QTRY_VERIFY_WITH_TIMEOUT(logOf(submitted).contains("iteration"), 30'000);
         run("cancel " + idOf(submitted));
         EXPECT_JSON(m_sandbox->waitFor(submitted["run"])["state"], "CANCELLED");
         QCOMPARE(m_sandbox->slurm("squeue -h").output, "");

@@ -66,7 +66,7 @@ private slots:
         const Run run = runWithLaterStep({{"steps_per_job", 2}}, "short");
         QCOMPARE(run.outcome(), "stopped before the last step");
         const std::string log = readText(run.location().logOf("later"));
-        EXPECT(contains(log, "has not reached its end") && !contains(log, "tasks"), "{}", log);
+        EXPECT(log.contains("has not reached its end") && !log.contains("tasks"), "{}", log);
     }
 };
 

@@ -57,11 +57,11 @@ private slots:
 
     void nothingListensBeyondLoopback() {
         const Json run = submit("--steps 200").json();
-        QTRY_VERIFY_WITH_TIMEOUT(contains(logOf(run), "iteration"), 30'000);
+        QTRY_VERIFY_WITH_TIMEOUT(logOf(run).contains("iteration"), 30'000);
         const Ran ports = m_sandbox->slurm(
             R"sh(for pid in $(grep -lszF "$PWD" /proc/[0-9]*/environ | cut -d/ -f3); do ss -Hltnp | grep "pid=$pid,"; done | awk '{ print $4 }')sh");
         EXPECT_JSON(cli("cancel " + plainText(run["run"])).status, 0);
-        EXPECT(contains(ports.output, "127.0.0.1:") && !matches(ports.output, R"((?m)^(?!127\.0\.0\.1:).)"), "{}",
+        EXPECT(ports.output.contains("127.0.0.1:") && !matches(ports.output, R"((?m)^(?!127\.0\.0\.1:).)"), "{}",
                ports.all());
     }
 
@@ -150,10 +150,10 @@ private slots:
         const Json run =
             submit(ownData() + " --chain 3 --steps 150 --steps-per-job 50", {{"env", {{"STAND_IN_STEP_SECONDS", 1}}}})
                 .json();
-        QTRY_VERIFY_WITH_TIMEOUT(contains(logOf(run), "iteration"), 30'000);
+        QTRY_VERIFY_WITH_TIMEOUT(logOf(run).contains("iteration"), 30'000);
         EXPECT_JSON(cli("cancel " + plainText(run["jobs"][0])).status, 0);
         EXPECT_JSON(m_sandbox->waitFor(run["run"])["state"], "CANCELLED");
-        QVERIFY(!contains(logOf(run), "train-2"));
+        QVERIFY(!logOf(run).contains("train-2"));
     }
 
     void aLogOfGigabytesIsReadFromItsEnd() {
@@ -162,7 +162,7 @@ private slots:
         shell(fmt::format("truncate -s 5G {0}; echo 'the last line' >>{0}", log));
         const std::string shown = logOf(run);
         QCOMPARE_LT(shown.size(), 2U << 20);
-        QVERIFY(contains(shown, "without its first 5367660558 bytes") && shown.ends_with("the last line\n"));
+        QVERIFY(shown.contains("without its first 5367660558 bytes") && shown.ends_with("the last line\n"));
         const std::string logs = "meshplan-cli logs " + plainText(run["run"]);
         EXPECT_TEXT(shell(logs + " --head 4").output, "stand-in trainer");
         QCOMPARE_GT(toNumber<int>(trimmed(shell(logs + " --tail 70000 | wc -c").output)).value_or(0), 70000 * 1024);

@@ -67,7 +67,7 @@ bool compareJson(const Json& found, const Json& expected, const char* foundCode,
 #define EXPECT_TEXT(text, part)                                                                                        \
     do {                                                                                                               \
         const std::string& wholeText = text;                                                                           \
-        EXPECT(meshplan::contains(wholeText, part), "'{}' is not in: {}", part, wholeText.substr(0, 3000));            \
+        EXPECT(wholeText.contains(part), "'{}' is not in: {}", part, wholeText.substr(0, 3000));                       \
     } while (false)
 
 namespace QTest {

@@ -100,9 +100,9 @@ class AgreementTest : public QObject {
                 const std::string first = path.substr(0, path.find('.'));
                 return aliases.contains(first) ? aliases.at(first) + path.substr(first.size()) : path;
             };
-            if (!contains(sides.front(), ".") && matches(line, R"(\A\w+ = \w+\.[\w.]+\z)"))
+            if (!sides.front().contains('.') && matches(line, R"(\A\w+ = \w+\.[\w.]+\z)"))
                 aliases[sides.front()] = spelledOut(sides.back());
-            else if (contains(sides.front(), "."))
+            else if (sides.front().contains('.'))
                 assignments[spelledOut(sides.front())] = line;
         }
         return assignments;
@@ -136,9 +136,9 @@ private slots:
             const std::vector<Issue> before = findIssues(plan, {});
             forEachChange(plan, [&](const Field& field, const Plan& other) {
                 const auto isNews = [&](const Issue& issue) {
-                    const bool namesKey = std::ranges::count(issue.fields, field.key) > 0;
+                    const bool namesKey = std::ranges::contains(issue.fields, field.key);
                     return (namesKey || issue.severity == Severity::Error) &&
-                           std::ranges::count(before, issue.message, &Issue::message) == 0;
+                           !std::ranges::contains(before, issue.message, &Issue::message);
                 };
                 const bool isAlreadySo =
                     (field.key == "pipeline_layout" && plan.pp == 1) ||
@@ -164,7 +164,7 @@ private slots:
                 for (const auto& [attribute, line] : assignmentsOf(other)) {
                     const bool isWritten = !before.contains(attribute) || before.at(attribute) != line;
                     if (isWritten && keyGoverning(other, attribute) == nullptr &&
-                        !contains(companions, "\n" + attribute + "\n"))
+                        !companions.contains("\n" + attribute + "\n"))
                         ungoverned.insert(attribute);
                 }
             });

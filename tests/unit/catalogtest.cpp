@@ -63,8 +63,7 @@ private slots:
                              : "pretrain"}};
             const Recommendation found = recommend(values);
             const Verdict verdict = check(found.plan, {});
-            EXPECT(verdict.valid &&
-                       (found.exact || (!verdict.overflows() && contains(found.note, "No preset matches"))),
+            EXPECT(verdict.valid && (found.exact || (!verdict.overflows() && found.note.contains("No preset matches"))),
                    "{}: {}", toJsonText(values), found.note);
         }
     }
@@ -105,7 +104,7 @@ private slots:
             const Plan plan = planOf({{"model", {{"hf_config", configOf(id).string()}}}, {"gpu", "h100"}});
             EXPECT(parameterCount(*plan.model) == parameterCount(*catalog().model(id)), "{} has {}", id,
                    parameterCount(*plan.model));
-            QVERIFY(!contains(planText(plan), "hf_config")); // the saved plan stands alone
+            QVERIFY(!planText(plan).contains("hf_config")); // the saved plan stands alone
             QCOMPARE(parameterCount(*planFromYaml(planText(plan)).model), parameterCount(*plan.model));
         }
     }

@@ -56,8 +56,7 @@ private slots:
                 llama)
                 .output);
         const Ran secret = cli(std::string("new -hf mysecret") + llama);
-        QVERIFY(secret.status == 2 && contains(secret.errors, "secret HF_TOKEN") &&
-                !contains(secret.all(), "mysecret"));
+        QVERIFY(secret.status == 2 && secret.errors.contains("secret HF_TOKEN") && !secret.all().contains("mysecret"));
         EXPECT_TEXT(cli(std::string("new --global-bach 4") + llama).errors, "Did you mean '--global-batch'");
     }
 };

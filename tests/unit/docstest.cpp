@@ -29,7 +29,7 @@ private slots:
             for (const Field& field : table->fields()) {
                 const Strings named = words(lowered(fmt::format("{} {} the a of", field.label, field.key)), " _");
                 Strings added = words(lowered(field.help), " .,;:");
-                std::erase_if(added, [&](const std::string& word) { return std::ranges::count(named, word) > 0; });
+                std::erase_if(added, [&](const std::string& word) { return std::ranges::contains(named, word); });
                 EXPECT(!field.label.empty() && added.size() >= 2 && seen.insert(field.help).second, "{}", field.key);
             }
         }

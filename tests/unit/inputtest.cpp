@@ -104,7 +104,7 @@ private slots:
     void absentKeysStayAbsent() {
         const Plan plan = read(clean + std::string("tp: 4"));
         QVERIFY(plan.etp() == 4 && plan.sequenceParallel() && !plan.tpCommOverlap);
-        QVERIFY(!contains(planText(plan), "etp") && !contains(planText(plan), "sequence_parallel"));
+        QVERIFY(!planText(plan).contains("etp") && !planText(plan).contains("sequence_parallel"));
     }
 
     void savingKeepsComments() {

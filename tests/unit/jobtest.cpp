@@ -125,9 +125,9 @@ print(json.dumps({"texts": texts, "value": os.environ["MINE"], "token": os.envir
             const Json seen = ran.json();
             EXPECT_JSON(Json({seen["value"], seen["token"]}), Json({value, "a$b `c`"}));
             for (const std::string& text : texts)
-                EXPECT(std::ranges::count(seen["texts"], Json(text)) > 0, "{}", toJsonText(text));
+                EXPECT(std::ranges::contains(seen["texts"], Json(text)), "{}", toJsonText(text));
             QVERIFY(std::filesystem::is_directory(texts[4]) && !std::filesystem::exists(folder / "ran") &&
-                    !contains(ran.errors, "a$b"));
+                    !ran.errors.contains("a$b"));
         }
     }
 

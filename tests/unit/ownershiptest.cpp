@@ -75,8 +75,8 @@ private slots:
                                               {"chain", 1 + random.upTo(3)},
                                               {"name", random.awkwardText()}});
             const Ran ran = guard(next, "check");
-            EXPECT(ran.status == 0 && contains(ran.output, "holds|checkpoints"), "{}", ran.all());
-            QVERIFY(!contains(ran.output, "warning"));
+            EXPECT(ran.status == 0 && ran.output.contains("holds|checkpoints"), "{}", ran.all());
+            QVERIFY(!ran.output.contains("warning"));
             QCOMPARE(guard(changed(next, {{"data", first.givenData.front() + "x"}}), "check").status, 1);
         }
     }

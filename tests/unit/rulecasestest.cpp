@@ -37,7 +37,7 @@ private slots:
         const std::string tests =
             shell("cat unit/*.cpp cluster/*.cpp data/verdicts.jsonl data/rule-cases.yaml", sourcePath("tests")).output;
         for (const std::string& rule : rules)
-            EXPECT(contains(tests, '"' + rule + '"') || contains(tests, "\n" + rule + ":"), "{} has no test", rule);
+            EXPECT(tests.contains('"' + rule + '"') || tests.contains("\n" + rule + ":"), "{} has no test", rule);
     }
 };
 

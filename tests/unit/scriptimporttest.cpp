@@ -72,7 +72,7 @@ private slots:
         QVERIFY(!plan.distributedOptimizer && !plan.overlapGradReduce);
         for (const char* flag :
              {"--weight-decay 0.01\n", "--adam-beta2 0.999\n", "--lr-decay-style linear\n", "--min-lr 0\n"})
-            EXPECT(contains(fileOf(plan, "flags.txt"), flag), "the job lacks {}", flag);
+            EXPECT(fileOf(plan, "flags.txt").contains(flag), "the job lacks {}", flag);
     }
 
     void theGpusComeFromSlurmOrTorchrun() {
@@ -88,7 +88,7 @@ private slots:
                         model + "\nEND\n")
                      .gpus(),
                  16);
-        QVERIFY(contains(plainText(importText(std::string("python x.py") + model).unresolved), "gpus: "));
+        QVERIFY(plainText(importText(std::string("python x.py") + model).unresolved).contains("gpus: "));
     }
 
     void whatIsUnsettledKeepsTheJobBack() {
@@ -98,9 +98,9 @@ private slots:
         QCOMPARE(imported.unsupported.size(), 2UL);
         const Plan plan = imported.plan.value();
         QCOMPARE(plan.unsettled.size(), 3UL);
-        QVERIFY(!contains(planText(plan), "abc"));
+        QVERIFY(!planText(plan).contains("abc"));
         QCOMPARE(countErrors(plan, {}), 0);
-        QVERIFY(std::ranges::count(findIssues(plan, {}), "unsettled", &Issue::rule) > 0);
+        QVERIFY(std::ranges::contains(findIssues(plan, {}), "unsettled", &Issue::rule));
         QVERIFY_THROWS_EXCEPTION(InputError, renderJob(plan, {}));
         QVERIFY(!renderJob(changed(plan, {{"unsettled", nullptr}}), {}).empty());
     }
@@ -126,12 +126,12 @@ private slots:
     }
 
     void badInputIsRefusedByName() {
-        QVERIFY(contains(refusalOf("if true; then"), "line 1"));
-        QVERIFY(contains(refusalOf("ls -l"), "no command"));
-        QVERIFY(contains(refusalOf("f() { f; }; f"), "nested"));
-        QVERIFY(contains(refusalOf("A=ab; for i in 1 2 3 4 5 6 7 8; do for j in 1 2 3 4 5; do A=$A$A; done; done"),
-                         "grow past"));
-        QVERIFY(contains(refusalOf(std::string(200'000, 'a')), "KiB"));
+        QVERIFY(refusalOf("if true; then").contains("line 1"));
+        QVERIFY(refusalOf("ls -l").contains("no command"));
+        QVERIFY(refusalOf("f() { f; }; f").contains("nested"));
+        QVERIFY(refusalOf("A=ab; for i in 1 2 3 4 5 6 7 8; do for j in 1 2 3 4 5; do A=$A$A; done; done")
+                    .contains("grow past"));
+        QVERIFY(refusalOf(std::string(200'000, 'a')).contains("KiB"));
     }
 
     void aLogGivesThePlanOfItsJob() {
@@ -174,7 +174,7 @@ private slots:
                                                            {"name", "fixed"},
                                                            {"data", round % 2 == 0 ? Json() : Json("/my data/text")},
                                                            {"tokenizer", round % 3 == 0 ? "my/tokenizer" : "none"}});
-            if (countErrors(plan, {}) > 0 || contains(fileOf(plan, "train.py"), "without_flag"))
+            if (countErrors(plan, {}) > 0 || fileOf(plan, "train.py").contains("without_flag"))
                 continue;
             const std::string flags = fileOf(plan, "flags.txt");
             const Imported imported = importText(flags, {.keys = {{"gpu", plan.gpu->id}, {"gpus", plan.gpus()}}});

@@ -29,12 +29,12 @@ class UnaskedTest : public QObject {
     }
 
     static bool namesAll(const std::string& text, const Strings& keys) {
-        return std::ranges::all_of(keys, [&](const std::string& key) { return contains(text, key); });
+        return std::ranges::all_of(keys, [&](const std::string& key) { return text.contains(key); });
     }
 
     static bool keepsFiles(const Plan& before, const Plan& after) {
         const auto isKept = [&](const std::string& entry) {
-            return toNumber<double>(entry) || std::ranges::count(after.givenData, entry) > 0;
+            return toNumber<double>(entry) || std::ranges::contains(after.givenData, entry);
         };
         return std::ranges::all_of(before.givenData, isKept) && after.checkpointDir == before.checkpointDir &&
                after.initialCheckpoint == before.initialCheckpoint;

@@ -44,10 +44,10 @@ private slots:
                  {"runs 7 --plan --accept-host-key x", "--accept-host-key"},
                  {"reference schema --json", "--json"}}) {
             const Ran ran = run(words);
-            EXPECT(ran.status == 2 && contains(ran.errors, named), "{}: {}", words, ran.all());
+            EXPECT(ran.status == 2 && ran.errors.contains(named), "{}: {}", words, ran.all());
         }
         const Ran ran = run("secret HF_TOKEN my-value --cluster a.yaml");
-        QVERIFY(ran.status == 2 && !contains(ran.all(), "my-value"));
+        QVERIFY(ran.status == 2 && !ran.all().contains("my-value"));
     }
 
     void repeatedMapsAddUp() {
@@ -77,7 +77,7 @@ private slots:
         writeFile(History::defaultPath(), std::string(4096, 'x'));
         for (const char* words : {"check plan.yaml --cluster a.yaml", "render plan.yaml --cluster a.yaml --out job"}) {
             const Ran ran = run(words);
-            EXPECT(ran.status == 0 && contains(ran.errors, "not calibrated"), "{}", ran.all());
+            EXPECT(ran.status == 0 && ran.errors.contains("not calibrated"), "{}", ran.all());
         }
     }
 };

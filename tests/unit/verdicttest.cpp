@@ -81,7 +81,7 @@ private slots:
         EXPECT_JSON(issue.fixes.at(0).set, Json({{"chain", 8}})); // for the slow end of the range
         QVERIFY(!issueOf(plan, "time-limit", {{.timeLimit = {0}}}));
         const Issue endless = issueOf(changed(plan, {{"steps", 1'000'000}}), "time-limit").value();
-        QVERIFY(endless.fixes.empty() && contains(endless.message, "Raise time_limit"));
+        QVERIFY(endless.fixes.empty() && endless.message.contains("Raise time_limit"));
 
         const Plan inParts = changed(plan, {{"steps", 450}, {"steps_per_job", 100}});
         QVERIFY(!issueOf(inParts, "time-limit"));

@@ -38,7 +38,7 @@ private slots:
             user.click("submit");
             user.click("submit");
             QTRY_VERIFY_WITH_TIMEOUT(matches(newest(user), "COMPLETED, [0-9].*training finished"), 60'000);
-            QTRY_VERIFY(contains(logText(user), "training finished"));
+            QTRY_VERIFY(logText(user).contains("training finished"));
             EXPECT_TEXT(logText(user), "rank 15 of 16");
             if (qEnvironmentVariableIsSet("MESHPLAN_SHOTS"))
                 user.window.grab().save(qEnvironmentVariable("MESHPLAN_SHOTS") + "/runs.png");
@@ -55,10 +55,10 @@ private slots:
         Driver user({.cluster = m_sandbox->profileFile({{"env", {{"STAND_IN_STEP_SECONDS", 2}}}}).string()});
         pickSmallJob(user);
         user.click("submit");
-        QTRY_VERIFY_WITH_TIMEOUT(contains(newest(user), "RUNNING"), 30'000);
+        QTRY_VERIFY_WITH_TIMEOUT(newest(user).contains("RUNNING"), 30'000);
         user.answer("Cancel the run");
         user.click("cancel run");
-        QTRY_VERIFY_WITH_TIMEOUT(contains(newest(user), "CANCELLED"), 30'000);
+        QTRY_VERIFY_WITH_TIMEOUT(newest(user).contains("CANCELLED"), 30'000);
     }
 
     void anOverflowNeedsConsentAndItsFailureGetsAFix() {
@@ -86,13 +86,13 @@ private slots:
                      .cluster = m_sandbox->profileFile().string()});
         user.answer("Continue from them");
         user.click("submit");
-        QTRY_VERIFY_WITH_TIMEOUT(contains(newest(user), "stopped before the last step"), 60'000);
+        QTRY_VERIFY_WITH_TIMEOUT(newest(user).contains("stopped before the last step"), 60'000);
         if (qEnvironmentVariableIsSet("MESHPLAN_SHOTS"))
             user.window.grab().save(qEnvironmentVariable("MESHPLAN_SHOTS") + "/resume.png");
         user.click("resume");
         user.click("resume");
-        QTRY_VERIFY_WITH_TIMEOUT(contains(newest(user), "training finished"), 60'000);
-        QTRY_VERIFY(contains(logText(user), "Resuming from step 5"));
+        QTRY_VERIFY_WITH_TIMEOUT(newest(user).contains("training finished"), 60'000);
+        QTRY_VERIFY(logText(user).contains("Resuming from step 5"));
         QCOMPARE(user.table("runs").size(), 3U);
         QVERIFY(!user.find("resume").isEnabled());
     }
@@ -105,7 +105,7 @@ private slots:
                                fmt::format("{{model: llama3-8b, gpu: h100, tp: 4, data: {}/text}}", folder.string())),
              .cluster = m_sandbox->profileFile({{"directives", "--begin=now+1day"}}).string()});
         user.click("submit");
-        QTRY_VERIFY_WITH_TIMEOUT(contains(user.text("notice"), "Submitted"), 30'000);
+        QTRY_VERIFY_WITH_TIMEOUT(user.text("notice").contains("Submitted"), 30'000);
         user.click("submit");
         EXPECT_TEXT(user.text("notice"), "already PENDING");
         m_sandbox->slurm("scancel --me");
@@ -117,7 +117,7 @@ private slots:
         user.act("find best");
         Driver::press(user.window, "Benchmark the top");
         QTRY_VERIFY_WITH_TIMEOUT(
-            !newest(user).empty() && contains(plainText(user.table("runs")), "the fastest of its trial"), 90'000);
+            !newest(user).empty() && plainText(user.table("runs")).contains("the fastest of its trial"), 90'000);
     }
 
     void aNewProfileIsTestedAndSaved() {
@@ -135,7 +135,7 @@ private slots:
                 user.type(name, text.c_str());
             user.answer("Trust this key");
             user.click("test");
-            std::ignore = QTest::qWaitFor([&] { return contains(user.text("answer"), "Slurm 22"); }, 30'000);
+            std::ignore = QTest::qWaitFor([&] { return user.text("answer").contains("Slurm 22"); }, 30'000);
             if (qEnvironmentVariableIsSet("MESHPLAN_SHOTS"))
                 dialog.grab().save(qEnvironmentVariable("MESHPLAN_SHOTS") + "/profile.png");
             Driver::press(dialog, "Save");

@@ -110,7 +110,7 @@ private slots:
         {
             Driver user;
             user.type("steps", "4242");
-            QTRY_VERIFY(contains(shell("cat *.yaml", drafts).output, "4242"));
+            QTRY_VERIFY(shell("cat *.yaml", drafts).output.contains("4242"));
             draft = shell("cat *.yaml", drafts).output;
             QCOMPARE(Driver().plan().steps, 100); // a window that is still open keeps its own
         }

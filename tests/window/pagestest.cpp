@@ -45,7 +45,7 @@ private slots:
             QVERIFY(user.find(kind == "broken" && !matches(page, "Compare|Search") ? "excuse" : content).height() >
                     200);
             if (std::string_view(page) == "Search")
-                QTRY_VERIFY_WITH_TIMEOUT(!contains(user.text("search status"), "Searching"), 60'000);
+                QTRY_VERIFY_WITH_TIMEOUT(!user.text("search status").contains("Searching"), 60'000);
             QTest::qWait(qEnvironmentVariableIsSet("MESHPLAN_SHOTS") ? 500 : 0);
             QCOMPARE(user.window.size(), QSize(1280, 720));
             photograph(user, kind + "-" + page);
@@ -102,7 +102,7 @@ private slots:
         user.act("find best");
         const QAbstractItemModelTester tester(user.find<QTableView>("results").model());
         user.type("pins", "tp = 8, pp <= 4");
-        QTRY_VERIFY_WITH_TIMEOUT(contains(user.text("search status"), "tp 8"), 30'000);
+        QTRY_VERIFY_WITH_TIMEOUT(user.text("search status").contains("tp 8"), 30'000);
         auto& table = user.find<ui::TableView>("results");
         table.sortByColumn(1, Qt::AscendingOrder);
         table.selectRow(0);
@@ -115,10 +115,10 @@ private slots:
         QCOMPARE(planText(user.plan()), before);
         user.type("pins", "");
         user.choose("search mode", "GPU count");
-        QTRY_VERIFY_WITH_TIMEOUT(contains(user.text("search status"), "at the fewest"), 30'000);
+        QTRY_VERIFY_WITH_TIMEOUT(user.text("search status").contains("at the fewest"), 30'000);
         photograph(user, "scaling");
         user.type("pins", "tq=1");
-        QTRY_VERIFY(contains(user.text("search status"), "unknown key 'tq'"));
+        QTRY_VERIFY(user.text("search status").contains("unknown key 'tq'"));
     }
 
     void pinnedPlansStandSideBySide() {

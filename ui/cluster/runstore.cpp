@@ -124,7 +124,7 @@ void RunStore::send(const Profile& profile, const Sender& sender, Unrecorded unr
     };
     const auto report = [this, finish](const std::vector<Submission>& sent) {
         const Submission& last = sent.back();
-        if (std::ranges::count(m_view.runs, last.run.id, &Run::id) == 0) // the next click may come before the reload
+        if (!std::ranges::contains(m_view.runs, last.run.id, &Run::id)) // the next click may come before the reload
             m_view.runs.insert(m_view.runs.begin(), last.run);
         if (last.run.trial.empty())
             finish(qs(last.summary()), last.checked.warning.empty() ? Severity::Note : Severity::Warning);

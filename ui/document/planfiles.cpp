@@ -111,7 +111,7 @@ void PlanFiles::startImported(const std::string& text) {
         sentences.push_back(fmt::format("There is no job until you have dealt with {} under Unsettled.",
                                         counted(std::ssize(unsettled), "point")));
     for (const std::string& entry : imported.unresolved) {
-        if (std::ranges::count(unsettled, entry) == 0)
+        if (!std::ranges::contains(unsettled, entry))
             sentences.push_back(entry);
     }
     if (imported.isLog)

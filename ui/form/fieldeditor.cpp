@@ -63,7 +63,7 @@ FieldEditor::FieldEditor(const Field& field, QObject* parent, SizeChoices sizes,
     } else if (menu != nullptr || field.kind == Kind::Flag || field.kind == Kind::Choice) {
         makeMenu(menu);
     } else if (field.kind == Kind::Map || field.kind == Kind::Attributes ||
-               (field.kind == Kind::List && (field.separators.empty() || contains(field.separators, "\n")))) {
+               (field.kind == Kind::List && (field.separators.empty() || field.separators.contains('\n')))) {
         makeLines();
     } else {
         makeLine(std::move(sizes));

@@ -59,7 +59,7 @@ srun --help 2>/dev/null | grep -q -- --container-image && echo 'runtime|pyxis'
 command -v apptainer >/dev/null && echo 'runtime|apptainer'
 true)sh"));
     for (const std::string& name : words(named, ","))
-        if (std::ranges::count(facts.partitions, name, &ClusterFacts::Partition::name) == 0)
+        if (!std::ranges::contains(facts.partitions, name, &ClusterFacts::Partition::name))
             facts.missingPartition = name;
     return facts;
 }
@@ -102,7 +102,7 @@ Profile filledFrom(Profile profile, const ClusterFacts& facts) {
         profile.account = facts.accounts.front();
     if (profile.runtime == Runtime::Pyxis && !facts.pyxis && facts.apptainer)
         profile.runtime = Runtime::Apptainer;
-    if (facts.partitions.empty() || contains(profile.partition, ","))
+    if (facts.partitions.empty() || profile.partition.contains(','))
         return profile;
     const ClusterFacts::Partition chosen =
         std::ranges::max(facts.partitions, {}, [&](const ClusterFacts::Partition& partition) {

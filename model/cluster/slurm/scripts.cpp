@@ -95,7 +95,7 @@ std::string sbatchScript(const Resolved& plan, const Site& site, const Step& ste
     }
     Strings mounts;
     for (const std::string& mount : cluster.mounts)
-        mounts.push_back(shellQuoted(contains(mount, ":") ? mount : mount + ":" + mount));
+        mounts.push_back(shellQuoted(mount.contains(':') ? mount : mount + ":" + mount));
     std::set<std::string> dataFolders;
     std::set<std::string> outputFolders;
     for (const DataPath& data : dataPaths(plan)) {

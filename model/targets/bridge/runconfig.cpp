@@ -115,7 +115,7 @@ std::string blendOf(const Json& blend) {
 }
 
 bool isPretraining(const Json& config) {
-    return at(config, "peft").is_null() && contains(plainText(at(config, "dataset._target_")), "GPTDataset");
+    return at(config, "peft").is_null() && plainText(at(config, "dataset._target_")).contains("GPTDataset");
 }
 
 void readData(Arguments& table, const Json& config) {
@@ -177,7 +177,7 @@ void moveToBridge(Plan& plan, const Json& config) {
     Strings names{"adam_beta1",   "adam_beta2",         "adam_eps",        "clip_grad",
                   "weight_decay", "start_weight_decay", "end_weight_decay"};
     for (const auto& [name, value] : plan.overrides) {
-        if (std::ranges::count(names, name) == 0)
+        if (!std::ranges::contains(names, name))
             names.push_back(name);
     }
     plan.overrides.clear();

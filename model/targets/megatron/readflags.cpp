@@ -69,7 +69,7 @@ void undoPreferences(Reading& reading, const std::map<std::string, Strings>& ofJ
     for (const auto& [name, values] : ofJob) {
         const bool isTokenizer = name.starts_with("tokenizer-");
         const bool isOverridden =
-            std::ranges::count(reading.plan.overrides, replaced(name, "-", "_"), &TextMap::value_type::first) > 0;
+            std::ranges::contains(reading.plan.overrides, replaced(name, "-", "_"), &TextMap::value_type::first);
         if (reading.has(name) || !isCarried(name) || isTokenizer || isOverridden)
             continue;
         const KnownFlag& flag = *findFlag(name);

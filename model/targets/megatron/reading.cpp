@@ -12,7 +12,8 @@ namespace {
 
 /// Quotes that a script leaves in an unquoted variable were meant for a shell.
 std::string unquoted(const std::string& word) {
-    const bool isQuoted = word.size() > 1 && word.front() == word.back() && contains("'\"", word.substr(0, 1));
+    const bool isQuoted =
+        word.size() > 1 && word.front() == word.back() && std::string_view("'\"").contains(word.substr(0, 1));
     return isQuoted ? word.substr(1, word.size() - 2) : word;
 }
 
@@ -86,7 +87,7 @@ void Reading::applySuppliedKeys() {
 
 void Reading::leaveOpen(std::string_view key, std::string_view why, Weight weight) {
     const std::string entry = fmt::format("{}: {}", key, why);
-    if (isSupplied(key) || std::ranges::count(unresolved, entry) > 0)
+    if (isSupplied(key) || std::ranges::contains(unresolved, entry))
         return;
     unresolved.push_back(entry);
     if (weight == Weight::Training)

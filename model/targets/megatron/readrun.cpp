@@ -42,7 +42,7 @@ void readData(Reading& reading) {
         reading.leaveOpen("data", "The file names neither --data-path nor --mock-data.");
     const std::string flag = hasSplit ? "data-path" : "train-data-path";
     const Strings given = reading.takeAll(flag, "data");
-    const bool isOneQuotedBlend = given.size() == 1 && contains(given.front(), " /");
+    const bool isOneQuotedBlend = given.size() == 1 && given.front().contains(" /");
     setPaths(reading, "data", isOneQuotedBlend ? words(given.front(), " \n") : given);
     setPaths(reading, "validation_data", reading.takeAll("valid-data-path", "validation_data"));
     if (!hasSplit && !given.empty() && reading.plan.validationData.empty())

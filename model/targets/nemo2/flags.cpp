@@ -130,7 +130,7 @@ void Flags::translate(Json& planKeys, Json& profileKeys) const {
     if (m_values.contains("--use_hf_tokenizer"))
         set("tokenizer", "model");
     if (const std::string options = text("--additional_slurm_params"); !options.empty()) {
-        Strings directives = words(options, contains(options, ";") ? ";" : ",");
+        Strings directives = words(options, options.contains(';') ? ";" : ",");
         for (std::string& directive : directives)
             directive.insert(0, "--");
         set("directives", directives);

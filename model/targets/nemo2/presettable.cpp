@@ -83,7 +83,7 @@ void checkHeader(const Strings& header) {
         const std::string meant = suggestion(name, known);
         const bool isLikeSetting =
             !meant.empty() || planTable().find(name) != nullptr || matches(name, "^use_|_size$|_layers$");
-        if (isLikeSetting && std::ranges::count(known, name) == 0)
+        if (isLikeSetting && !std::ranges::contains(known, name))
             throw InputError("unknown column '{}'.{}", name, meant);
         if (std::ranges::count(header, name) > 1)
             throw InputError("the column '{}' is repeated", name);

@@ -63,7 +63,7 @@ void writeRecipe(PythonScript& script, const Resolved& plan) {
         arguments = {{"num_nodes", pythonLiteral(quirks["sft_nodes"])}};
     if (plan.task != Task::Pretrain && quirks.value("takes_peft_scheme", true))
         arguments.emplace_back("peft_scheme", pythonLiteral(plan.task == Task::Lora ? "lora" : "none"));
-    if (std::ranges::count(quirks.value("performance_mode", Strings()), taskNames[size_t(plan.task)]) > 0)
+    if (std::ranges::contains(quirks.value("performance_mode", Strings()), taskNames[size_t(plan.task)]))
         arguments.emplace_back("performance_mode", "True");
     script.call("recipe = ", script.use(recipe.module, recipe.function), arguments);
     writeModelClass(script, plan);
