@@ -1,6 +1,7 @@
 #include "model/plan/planfile.h"
 
 #include "model/base/errors.h"
+#include "model/base/secrets.h"
 #include "model/catalog/catalog.h"
 #include "model/catalog/huggingface.h"
 #include "model/plan/overrides.h"
@@ -20,13 +21,6 @@ Json form(const Plan& plan, bool inForce, Keep keep) {
 }
 
 } // namespace
-
-void refuseSecrets(const Json& value) {
-    for (const auto& [key, item] : value.items())
-        if (!item.is_number() && !item.is_boolean() &&
-            matches(toJsonText(item), R"(\b(hf_[A-Za-z0-9]{30,}|wandb_v1_\w{30,}|nvapi-[\w-]{30,}))"))
-            throw InputError("{}: this looks like an access token; keep it in the cluster's secrets file", key);
-}
 
 Plan parsePlan(const YamlDocument& document, const Path& folder) {
     if (!document.value.is_object())

@@ -23,7 +23,4 @@ Json completeForm(const Plan& plan);
 std::string planText(const Plan& plan);
 void writePlan(const Path& path, const Plan& plan);
 
-/// Throws an InputError, without repeating it, if `value` holds what looks like an access token.
-void refuseSecrets(const Json& value);
-
 } // namespace meshplan

@@ -1,6 +1,7 @@
 #include "model/site/profile.h"
 
 #include "model/base/errors.h"
+#include "model/base/secrets.h"
 #include "model/plan/planfile.h"
 #include "model/site/timelimit.h"
 
@@ -76,6 +77,10 @@ std::vector<Field> slurmFields() {
         field("signal_seconds", &P::signalSeconds, "Warning time",
               "Your own training is told to save this many seconds before the limit. Allow a step and a checkpoint.")
             .range(1, 65535),
+        field("exclude_nodes", &P::excludeNodes, "Excluded nodes",
+              "Jobs stay off these nodes. Ranges such as gpu[01-04] are allowed.")
+            .separatedBy("\n ")
+            .matching(nodeListPattern, "a node's name, or a range such as gpu[01-04]"),
         field("directives", &P::directives, "More directives", "sbatch options such as --constraint=ib, one to a line.")
             .separatedBy("\n")
             .matching(R"(\A--[a-z][a-z-]*([= ][^\x00-\x1f]+)?\z)", "a long sbatch option such as --constraint=ib"),

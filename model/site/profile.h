@@ -12,6 +12,9 @@ struct TimeLimit {
     long long seconds = 0; ///< 0 is no limit
 };
 
+/// Names of nodes with commas between them, each of which may hold ranges, as gpu[01-04,07] does.
+inline constexpr std::string_view nodeListPattern = R"(\A(?<node>\w([\w.-]|\[[0-9,-]+\])*+)(,(?&node))*\z)";
+
 /// How to reach a cluster and what its jobs look like. profileTable() declares each member.
 struct Profile {
     std::string name; ///< from its file
@@ -36,6 +39,7 @@ struct Profile {
     bool exclusive = true;
     std::optional<bool> segments;
     int signalSeconds = 300;
+    Strings excludeNodes;
     Strings directives;
 
     Runtime runtime = Runtime::Pyxis;

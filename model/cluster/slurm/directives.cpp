@@ -3,7 +3,7 @@
 #include "model/site/ranks.h"
 #include "model/site/timelimit.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace meshplan {
 namespace {
@@ -63,6 +63,19 @@ void askForTraining(Strings& lines, const Plan& plan, const Site& site) {
         lines.push_back(fmt::format("--signal=B:USR1@{}", site.profile.signalSeconds));
 }
 
+/// Slurm obeys only the last such option, so the user's own is joined with ours.
+void excludeNodes(Strings& lines, Strings nodes) {
+    if (nodes.empty())
+        return;
+    constexpr std::string_view option = "--exclude=";
+    const auto excludes = [&](const std::string& line) { return line.starts_with(option); };
+    for (const std::string& line : lines)
+        if (excludes(line))
+            nodes.push_back(line.substr(option.size()));
+    std::erase_if(lines, excludes);
+    lines.push_back(fmt::format("{}{}", option, fmt::join(nodes, ",")));
+}
+
 } // namespace
 
 Strings directivesOf(const Plan& plan, const Site& site, const Step& step) {
@@ -81,6 +94,7 @@ Strings directivesOf(const Plan& plan, const Site& site, const Step& step) {
     if (plan.retries > 0)
         lines.emplace_back("--requeue");
     std::ranges::transform(cluster.directives, std::back_inserter(lines), usersDirective);
+    excludeNodes(lines, cluster.excludeNodes);
     return lines;
 }
 
