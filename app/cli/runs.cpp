@@ -30,6 +30,9 @@ std::string resumeCommand(const Run& run, const Json& changes) {
         if (!implied.contains(key) || implied[key] != value)
             command += fmt::format(" {} {}", flagOf(key),
                                    shellQuoted(value.is_string() ? plainText(value) : toJsonText(value)));
+    if (!run.diagnosis.node.empty())
+        command +=
+            " --exclude-nodes " + shellQuoted(fmt::to_string(fmt::join(nodesToExclude(run, run.profile()), ",")));
     return command;
 }
 
@@ -37,10 +40,12 @@ void explain(const Run& run, Output& out) {
     for (const JobStatus& job : run.jobs)
         out.line("  job {}  {:16} {} {}", job.id, job.step, job.state.word(), job.reason);
     Issue failure = failureOf(run);
-    if (!run.diagnosis.empty()) {
+    if (!run.diagnosis.isEmpty()) {
         failure.fixes = fixesForRun(run);
         printIssues({failure}, out);
     }
+    if (!run.diagnosis.line.empty())
+        out.line("The log says: {}", run.diagnosis.line);
     if (!isResumable(run))
         return;
     out.json["resume"] = resumeCommand(run, failure.fixes.empty() ? Json::object() : failure.fixes.front().set);

@@ -58,6 +58,7 @@ void runSubmit(const Arguments& arguments, Output& out);
 void runResume(const Arguments& arguments, Output& out);
 void runRuns(const Arguments& arguments, Output& out);
 void runLogs(const Arguments& arguments, Output& out);
+void runDiagnose(const Arguments& arguments, Output& out);
 void runCancel(const Arguments& arguments, Output& out);
 void runProbe(const Arguments& arguments, Output& out);
 void runSecret(const Arguments& arguments, Output& out);

@@ -1,6 +1,7 @@
 #include "model/import/import.h"
 
 #include "model/base/errors.h"
+#include "model/base/secrets.h"
 #include "model/catalog/catalog.h"
 #include "model/import/launch.h"
 #include "model/plan/planfile.h"

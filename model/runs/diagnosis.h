@@ -1,26 +1,27 @@
 #pragma once
 
+#include "model/base/files.h"
 #include "model/cluster/slurm/jobstate.h"
-#include "model/plan/findings.h"
-#include "model/site/site.h"
-
-#include <stop_token>
 
 namespace meshplan {
 
-/// An extended regular expression for the lines that diagnose() knows, so that the cluster can pick them from a long
-/// log.
-std::string failurePattern();
+/// Why the last attempt in a log failed. All is empty if the log shows no failure.
+struct Diagnosis {
+    std::string cause; ///< a name from causes(); empty if it is unknown
+    std::string line;  ///< the first that shows the cause, else the first exception
+    std::string node;  ///< whose hardware is at fault, if the log says which
 
-/// The name of the cause of a failure; empty if it is unknown. One dead rank makes all others time out, so the earliest
-/// specific line of the log wins over symptoms, and the log over Slurm's state.
-std::string diagnose(std::string_view log, const JobState& state, std::string_view reason);
+    [[nodiscard]] bool isEmpty() const { return cause.empty() && line.empty(); }
+    /// What the cause means, and what to do about it.
+    [[nodiscard]] std::string advice() const;
+};
 
-/// What that cause means, and what to do about it.
-std::string adviceFor(std::string_view cause);
+/// One dead rank makes all others fail, so the earliest specific line wins over symptoms, and over Slurm's state.
+Diagnosis diagnose(std::string_view log, const JobState& state, std::string_view reason);
+/// The same for a file of any size, or for standard input as "-".
+Diagnosis diagnoseFile(const Path& path);
 
-/// Changes to the plan that address the cause, where any do. This may search.
-std::vector<Fix> fixesForFailure(std::string_view cause, const Plan& plan, const Site& site,
-                                 const std::stop_token& stop = {});
+/// Shell commands that print as much of the file $log as diagnose() needs, so that a long log stays on its cluster.
+std::string commandsToShortenLog();
 
 } // namespace meshplan

@@ -28,7 +28,9 @@ void columns(AnyRun& run, Visit visit) {
     visit("estimated_bytes", run.estimatedBytes);
     visit("measured_seconds", run.measuredSeconds);
     visit("measured_bytes", run.measuredBytes);
-    visit("diagnosis", run.diagnosis);
+    visit("diagnosis", run.diagnosis.cause);
+    visit("failure_line", run.diagnosis.line);
+    visit("failed_node", run.diagnosis.node);
     visit("can_calibrate", run.canCalibrate);
     visit("calibrates", run.calibrates);
 }

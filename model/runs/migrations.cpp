@@ -27,6 +27,11 @@ void putGpusIntoPlans(const Database& database) {
     }
 }
 
+void addFailureDetails(const Database& database) {
+    database.execute("ALTER TABLE runs ADD COLUMN failure_line TEXT DEFAULT ''");
+    database.execute("ALTER TABLE runs ADD COLUMN failed_node TEXT DEFAULT ''");
+}
+
 size_t versionOf(const Database& database) {
     return database.query("PRAGMA user_version").at(0).front();
 }
@@ -34,7 +39,7 @@ size_t versionOf(const Database& database) {
 } // namespace
 
 std::span<const Migration> historyMigrations() {
-    static constexpr std::array<Migration, 2> migrations{createRuns, putGpusIntoPlans};
+    static constexpr std::array<Migration, 3> migrations{createRuns, putGpusIntoPlans, addFailureDetails};
     return migrations;
 }
 

@@ -4,7 +4,7 @@
 #include "model/job/checkpointformat.h"
 #include "model/job/trainingrecord.h"
 #include "model/plan/planfile.h"
-#include "model/runs/diagnosis.h"
+#include "model/runs/failurefixes.h"
 
 #include <fmt/ranges.h>
 
@@ -99,8 +99,18 @@ Profile profileToResume(const Run& run) {
     return profile;
 }
 
+Strings nodesToExclude(const Run& run, const Profile& profile) {
+    Strings nodes = profile.excludeNodes;
+    Strings more = run.profile().excludeNodes;
+    more.push_back(run.diagnosis.node);
+    for (const std::string& node : more)
+        if (!node.empty() && !std::ranges::contains(nodes, node))
+            nodes.push_back(node);
+    return nodes;
+}
+
 Issue failureOf(const Run& run) {
-    Issue issue{.rule = "diagnosis", .message = adviceFor(run.diagnosis)};
+    Issue issue{.rule = "diagnosis", .message = run.diagnosis.advice()};
     if (isResumable(run))
         issue.message += " Resume the run to continue from its last checkpoint.";
     return issue;
@@ -113,7 +123,7 @@ std::vector<Fix> fixesForRun(const Run& run, const std::stop_token& stop) {
     const Json continuation = continuationOf(run, *ran);
     const Plan plan = changed(*ran, continuation);
     std::vector<Fix> fixes;
-    for (Fix& fix : fixesForFailure(run.diagnosis, plan, {run.profile()}, stop)) {
+    for (Fix& fix : fixesForFailure(run.diagnosis.cause, plan, {run.profile()}, stop)) {
         const Plan next = changed(plan, fix.set);
         if (!plan.isBenchmark() && !trainingDifferences(plan, next).empty())
             continue;

@@ -19,6 +19,9 @@ Plan planToResume(History& history, Cluster& cluster, const Run& run, const Json
 /// The settings that the run was submitted with, and today's way to log in.
 Profile profileToResume(const Run& run);
 
+/// The nodes that the profile excludes, those that the run did, and the one that made it fail.
+Strings nodesToExclude(const Run& run, const Profile& profile);
+
 /// What to do about a failed run, without fixes.
 Issue failureOf(const Run& run);
 /// Changes to the run's plan that address its failure and continue from its checkpoints. This may search.

@@ -82,8 +82,8 @@ const JobStatus* Run::trainingJob() const {
 std::string Run::outcome() const {
     if (state == JobState::Completed)
         return finished ? "training finished" : "stopped before the last step";
-    if (!diagnosis.empty() && isOver())
-        return diagnosis;
+    if (!diagnosis.cause.empty() && isOver())
+        return diagnosis.cause;
     const JobStatus* job = currentJob();
     const std::string step = jobs.size() > 1 ? job->step : "";
     return step + (step.empty() || reason.empty() ? "" : ": ") + reason;
@@ -110,7 +110,7 @@ void Run::update(const RunStatus& status, int seeds) {
     state = currentJob()->state;
     reason = status.outcome == Outcome::Unreadable ? "its folder cannot be read on the cluster" : currentJob()->reason;
     if (!isOver())
-        diagnosis.clear();
+        diagnosis = {};
     // A job that has ended can be requeued for as long as the queue lists it.
     watched = !isOver() || std::ranges::contains(jobs, StateSource::Queue, &JobStatus::source);
 }

@@ -2,6 +2,7 @@
 
 #include "model/cluster/slurm/status.h"
 #include "model/plan/plan.h"
+#include "model/runs/diagnosis.h"
 
 namespace meshplan {
 
@@ -27,7 +28,7 @@ struct Run {
     double estimatedBytes = 0;   ///< reserved on the first stage, which is the one that logs
     double measuredSeconds = 0;
     double measuredBytes = 0;
-    std::string diagnosis;
+    Diagnosis diagnosis;
     bool canCalibrate = false;
     bool calibrates = false;
 

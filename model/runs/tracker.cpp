@@ -71,7 +71,7 @@ void takeMeasurements(Run& run, const Progress& progress) {
 
 struct Ending {
     Progress progress;
-    std::string diagnosis;
+    Diagnosis diagnosis;
 };
 
 /// Runs `commands` on a job's log, which they know as $log. Nothing if there is none.
@@ -89,11 +89,8 @@ Ending readEnding(Cluster& cluster, const Run& run) {
                                      "tail -c 4194304 \"$log\" | grep -a 'iteration ' | tail -n 500"));
     if (run.state == JobState::Completed || run.state == JobState::Cancelled)
         return ending;
-    // The first line of each kind of failure, wherever in the log it is.
-    const std::string search = fmt::format(R"(LC_ALL=C timeout 60 grep -aE -- {} "$log" | cut -c1-1000 |
-awk '{{ key = $0; gsub(/[0-9]/, "", key) }} !seen[key]++' | head -n 200)",
-                                           shellQuoted(failurePattern()));
-    ending.diagnosis = diagnose(pickFromLog(cluster, run, run.currentJob(), search), run.state, run.reason);
+    const std::string shortened = pickFromLog(cluster, run, run.currentJob(), commandsToShortenLog());
+    ending.diagnosis = diagnose(shortened, run.state, run.reason);
     return ending;
 }
 

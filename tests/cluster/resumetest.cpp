@@ -144,6 +144,17 @@ private slots:
         EXPECT(matches(logOf(submitted), "(?s)saving checkpoint.*Resuming from step"), "{}", logOf(submitted));
     }
 
+    void theOfferedCommandLeavesAFaultyNodeOut() {
+        const Json failing{{"STAND_IN_FAIL", "[rank0]: CUDA error: uncorrectable ECC error"},
+                           {"STAND_IN_FAIL_STEP", 5}};
+        const Json failed = endOf(submit("--checkpoint-interval 3", {{"env", failing}}));
+        EXPECT_JSON(Json({failed["diagnosis"], failed["failed_node"]}), Json({"faulty GPU", "node1"}));
+        const std::string offered = run("runs --json " + idOf(failed)).json()["resume"];
+        const Json resumed = endOf(run(replaced(offered, "meshplan-cli ", "") + " --json --cluster cluster.yaml"));
+        EXPECT_JSON(resumed["finished"], true);
+        EXPECT(matches(logOf(resumed), "(?s)on node2 .*Resuming from step 3"), "{}", logOf(resumed));
+    }
+
     void aCancelledJobDoesNotRetry() {
         const Json submitted = submit("--steps 200 --retries 2", slow()).json();
         QTRY_VERIFY_WITH_TIMEOUT(logOf(submitted).contains("iteration"), 30'000);

@@ -188,7 +188,7 @@ private slots:
                       .planText = planText(plan),
                       .folder = "/jobs/first",
                       .state = JobState::Failed,
-                      .diagnosis = "GPU memory"};
+                      .diagnosis = {.cause = "GPU memory"}};
         EXPECT_TEXT(failureOf(run).message, "Resume");
         const std::vector<Fix> fixes = fixesForRun(run);
         QVERIFY(!fixes.empty());

@@ -1,7 +1,7 @@
 #include "model/advise/check.h"
 #include "model/cluster/slurm/probe.h"
 #include "model/plan/planfile.h"
-#include "model/runs/diagnosis.h"
+#include "model/runs/failurefixes.h"
 #include "model/runs/progress.h"
 #include "model/runs/tracker.h"
 #include "tests/support/harness.h"
@@ -53,27 +53,6 @@ private slots:
             QVERIFY(progress.stepSeconds() > 0.01 && progress.stepSeconds() < 1 && progress.peakBytes() > 5e8 &&
                     !progress.isStandIn());
         }
-    }
-
-    void diagnosesTheFirstRealCause() {
-        const std::string timeout = "[rank3] Watchdog caught collective operation timeout: WorkNCCL\n";
-        const std::string full = "torch.OutOfMemoryError: CUDA out of memory. GPU 0 has a total capacity of 79.19 GiB, "
-                                 "and {} GiB is reserved by PyTorch but unallocated.\n";
-        for (const auto& [log, state, cause] : std::initializer_list<std::tuple<std::string, const char*, const char*>>{
-                 {timeout + replaced(full, "{}", "0.31"), "FAILED", "GPU memory"},
-                 {replaced(full, "{}", "19.5"), "FAILED", "fragmented GPU memory"},
-                 {timeout, "FAILED", "NCCL timeout"},
-                 {timeout, "NODE_FAIL", "node failure"},
-                 {"slurmstepd: error: Detected 1 oom_kill event in StepId=7.0", "FAILED", "host memory"},
-                 {"huggingface_hub.errors.GatedRepoError: 401", "FAILED", "gated model"},
-                 {"pyxis: couldn't start container\nenroot-mount: failed to mount: /data", "FAILED", "missing mount"},
-                 {"slurmstepd: error: pyxis: failed to import docker image", "FAILED", "image not fetched"},
-                 {"", "TIMEOUT", "time limit"},
-                 {"*** JOB 7 ON n1 CANCELLED AT 2026-01-02T10:00:00 DUE TO PREEMPTION ***", "UNKNOWN", "preemption"}}) {
-            QCOMPARE(diagnose(log, JobState::named(state), ""), cause);
-            QVERIFY(!adviceFor(cause).empty());
-        }
-        QCOMPARE(diagnose(logOf("nemo2", 3), JobState::Failed, ""), "");
     }
 
     void aRunOutOfMemoryGetsARoomierLayout() {

@@ -97,6 +97,24 @@ private slots:
         QVERIFY(!user.find("resume").isEnabled());
     }
 
+    void aRunResumesWithoutItsFaultyNode() {
+        const Path folder = scratch();
+        shell("touch text.bin text.idx", folder);
+        const Json failing{{"STAND_IN_FAIL", "[rank0]: RuntimeError: CUDA error: uncorrectable ECC error encountered"}};
+        Driver user(
+            {.plan = writeFile(folder / "plan.yaml",
+                               fmt::format("{{model: llama3-8b, gpu: h100, tp: 4, data: {}/text}}", folder.string())),
+             .cluster = m_sandbox->profileFile({{"env", failing}}).string()});
+        user.click("submit");
+        QTRY_VERIFY_WITH_TIMEOUT(matches(newest(user), "FAILED.*faulty GPU"), 60'000);
+        const auto* elsewhere = user.window.findChild<QPushButton*>("resume elsewhere");
+        QTRY_COMPARE(elsewhere->text(), "Resume without node1");
+        if (qEnvironmentVariableIsSet("MESHPLAN_SHOTS"))
+            user.window.grab().save(qEnvironmentVariable("MESHPLAN_SHOTS") + "/faulty.png");
+        user.click("resume elsewhere");
+        QTRY_COMPARE_WITH_TIMEOUT(elsewhere->text(), "Resume without node2", 60'000);
+    }
+
     void aSecondClickQueuesNoSecondTraining() {
         const Path folder = scratch();
         shell("touch text.bin text.idx", folder);

@@ -56,7 +56,8 @@ RunsPage::RunsPage(PlanDocument& document, RunStore& store)
                                       tr("Cancel the run")))
                               m_store.cancel(run);
                       })),
-      m_resume(button("resume", tr("Resume"), this, &RunsPage::resume)),
+      m_resume(button("resume", tr("Resume"), this, [this] { resume(FailedNode::Allowed); })),
+      m_resumeElsewhere(button("resume elsewhere", {}, this, [this] { resume(FailedNode::Excluded); })),
       m_reopen(button("reopen", tr("Open its plan"), this, [this] { reopen({.set = Json::object()}); })),
       m_calibrates(new QCheckBox(tr("Calibrates estimates"))), m_trouble(plainLabel("trouble")),
       m_diagnosis(new IssueList("diagnosis")), m_log(new RunLog(store.logins())) {
@@ -86,7 +87,9 @@ RunsPage::RunsPage(PlanDocument& document, RunStore& store)
     halves->setStretchFactor(1, 2);
     halves->setSizes({150, 350});
     setContent(
-        column({row({refresh, m_cancel, m_resume, m_reopen, m_calibrates, nullptr, import}, 5), m_trouble, halves}, 2));
+        column({row({refresh, m_cancel, m_resume, m_resumeElsewhere, m_reopen, m_calibrates, nullptr, import}, 6),
+                m_trouble, halves},
+               2));
 }
 
 Picture* RunsPage::picture() const {
@@ -130,23 +133,31 @@ void RunsPage::showRun() {
     const Run* run = chosen();
     m_cancel->setEnabled(run != nullptr && (!run->isOver() || run->state == JobState::Unknown));
     m_resume->setEnabled(run != nullptr && !m_store.isSubmitting() && isResumable(*run));
+    const std::string node = run == nullptr ? "" : run->diagnosis.node;
+    m_resumeElsewhere->setVisible(m_resume->isEnabled() && !node.empty());
+    m_resumeElsewhere->setText(qformat("Resume without {}", node));
     m_reopen->setEnabled(run != nullptr);
     m_calibrates->setEnabled(run != nullptr && run->canCalibrate);
     m_calibrates->setChecked(run != nullptr && run->calibrates);
-    m_diagnosis->setVisible(run != nullptr && (!run->diagnosis.empty() || run->state == JobState::NotSubmitted));
+    m_diagnosis->setVisible(run != nullptr && (!run->diagnosis.isEmpty() || run->state == JobState::NotSubmitted));
     if (run == nullptr)
         return;
     m_log->follow(*run);
-    if (const std::string key = run->id + run->state.word() + run->diagnosis; std::exchange(m_diagnosed, key) != key)
+    if (const std::string key = run->id + run->state.word() + run->diagnosis.cause + run->diagnosis.line;
+        std::exchange(m_diagnosed, key) != key)
         showDiagnosis(*run);
 }
 
 void RunsPage::showDiagnosis(const Run& run) {
-    const Issue issue{.message = run.diagnosis.empty() ? run.reason : failureOf(run).message};
-    m_diagnosis->setIssues({issue});
+    std::vector<Issue> issues{{.message = run.diagnosis.isEmpty() ? run.reason : failureOf(run).message}};
+    if (!run.diagnosis.line.empty()) // in a row of its own, since a long line would push the fixes out of sight
+        issues.push_back({.severity = Severity::Note, .message = "The log says: " + run.diagnosis.line});
+    m_diagnosis->setIssues(issues);
     m_advising.start([run](const std::stop_token& stop) { return fixesForRun(run, stop); },
-                     [this, issue](std::vector<Fix> fixes) {
-                         m_diagnosis->setIssues({{.message = issue.message, .fixes = std::move(fixes)}});
+                     [this, issues](std::vector<Fix> fixes) {
+                         std::vector<Issue> fixable = issues;
+                         fixable.front().fixes = std::move(fixes);
+                         m_diagnosis->setIssues(fixable);
                      });
 }
 
@@ -158,12 +169,16 @@ void RunsPage::reopen(const Fix& fix) {
     }
 }
 
-void RunsPage::resume() {
+void RunsPage::resume(FailedNode node) {
     const Run run = *chosen();
     try {
         // The chosen cluster's profile is the one in sight, which the user may have fixed since the failure.
-        const Site& site = m_document.site();
-        m_store.resume(run, leadsTo(site.profile, run) ? site : m_store.siteOf(profileToResume(run)));
+        Site site = m_document.site();
+        if (!leadsTo(site.profile, run))
+            site = m_store.siteOf(profileToResume(run));
+        if (node == FailedNode::Excluded)
+            site.profile.excludeNodes = nodesToExclude(run, site.profile);
+        m_store.resume(run, site);
     } catch (const Failure& error) {
         emit m_document.notice(error.what(), Severity::Error);
     }

@@ -31,18 +31,21 @@ protected:
     QString showPlan() override;
 
 private:
+    enum class FailedNode : std::uint8_t { Allowed, Excluded };
+
     [[nodiscard]] const Run* chosen() const;
     void showRuns();
     void showRun();
     void showDiagnosis(const Run& run);
     void reopen(const Fix& fix);
-    void resume();
+    void resume(FailedNode node);
     void importLog();
 
     RunStore& m_store;
     TableView* m_table;
     QPushButton* m_cancel;
     QPushButton* m_resume;
+    QPushButton* m_resumeElsewhere;
     QPushButton* m_reopen;
     QCheckBox* m_calibrates;
     QLabel* m_trouble;

@@ -20,6 +20,15 @@ inline constexpr SlurmEnding endedByNodeFailure{"DUE TO NODE FAILURE", JobState:
 /// Those for which Slurm writes that it has cancelled the job.
 inline constexpr std::array slurmCancellations{endedByTimeLimit, endedByPreemption, endedByNodeFailure};
 
+// Other lines of Slurm's in a log, as patterns of the same kind.
+inline constexpr std::string_view requeued = "CANCELLED AT .* DUE TO JOB REQUEUE";
+inline constexpr std::string_view taskOutOfMemory = "srun: error: .* Out Of Memory";
+/// Its group is the node. The line that cancels the job names only the node of the batch script.
+inline constexpr std::string_view failedNode = "error: Node failure on ([^ ]+)";
+/// Its first groups are the node and the tasks. Tasks that Slurm terminated or killed do not match.
+inline constexpr std::string_view failedTasks =
+    "srun: error: ([^ :]+): tasks? ([-0-9,]+): (Exited with exit code|Aborted|Segmentation fault|Bus error)";
+
 /// The reason that Slurm gives when it could not even open a job's log.
 inline constexpr std::string_view launchFailureReason = "JobLaunchFailure";
 

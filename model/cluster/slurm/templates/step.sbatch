@@ -7,6 +7,7 @@
 # shellcheck disable=SC2016  # values in single quotes are meant as text
 export MESHPLAN_RUN=${1:-runs/$SLURM_JOB_ID} MESHPLAN_SEED=${2:-}
 job_folder=$PWD
+((${SLURM_RESTART_COUNT:-0} == 0)) || echo "meshplan: attempt $((SLURM_RESTART_COUNT + 1)) starts"
 export MESHPLAN_STOP=$job_folder/$MESHPLAN_RUN/stop-$SLURM_JOB_ID-${SLURM_RESTART_COUNT:-0}
 {{#saves}}
 
