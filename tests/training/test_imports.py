@@ -28,10 +28,10 @@ def first_loss(lab, weights, data, task="sft", **keys):
     return lab.job(task, weights, data=str(data), steps=1, eval_interval=None, eval_batches=0, **keys).run().losses[1]
 
 
-def publish(name, config):
-    """Bridge's gpt-oss recipe starts from the config of a public model."""
+def publish(name, config, revision="0" * 40):
+    """Bridge's recipes start from the config of a public model."""
     repository = Path(constants.HF_HUB_CACHE, "models--" + name.replace("/", "--"))
-    for file, text in (("refs/main", "0" * 40), (f"snapshots/{'0' * 40}/config.json", json.dumps(config))):
+    for file, text in (("refs/main", revision), (f"snapshots/{revision}/config.json", json.dumps(config))):
         (repository / file).parent.mkdir(parents=True, exist_ok=True)
         (repository / file).write_text(text)
 

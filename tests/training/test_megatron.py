@@ -60,8 +60,10 @@ def test_a_plan_gives_the_losses_that_it_gives_on_bridge(lab, tmp_path, family):
 @pytest.mark.parametrize(("base", "family"), [("llama3-8b", "llama"), ("qwen3-30b-a3b", "qwen3_moe")])
 def test_a_changed_catalogue_model_is_the_same_under_its_bridge_recipe(lab, base, family):
     """Unlike the common recipe, these build their models from configurations. Their optimizers are their own."""
-    config = tiny_config(family)
-    publish({"llama3-8b": "meta-llama/Meta-Llama-3-8B", "qwen3-30b-a3b": "Qwen/Qwen3-30B-A3B"}[base], config)
+    from megatron.bridge.recipes.qwen.h100 import qwen3_moe
+
+    publish("meta-llama/Meta-Llama-3-8B", tiny_config("llama"))
+    publish("Qwen/Qwen3-30B-A3B", tiny_config("qwen3_moe"), qwen3_moe._QWEN3_30B_A3B_MODEL_REVISION)
     sizes = {"num_layers": 2, "hidden_size": 64, "ffn_hidden_size": 128, "num_attention_heads": 4, "vocab_size": 512}
     sizes |= {"num_query_groups": 2, "kv_channels": 16, "init_method_std": 0.3, "rotary_base": 100}
     experts = {"num_moe_experts": 4, "moe_router_topk": 2, "moe_ffn_hidden_size": 32} if family == "qwen3_moe" else {}
