@@ -25,7 +25,7 @@ std::string layoutJson(const Resolved& plan, const Split& split, const Json& ver
         std::vector<std::vector<int>> chunks;
         for (int index = 0; index < plan.vp; ++index) {
             std::vector<int>& layers = chunks.emplace_back(split.chunk(rank, index).layers);
-            std::iota(layers.begin(), layers.end(), split.chunk(rank, index).first);
+            std::ranges::iota(layers, split.chunk(rank, index).first);
         }
         const Schedule schedule(plan, rank, plan.microbatches());
         add(R"({}{{"pp_rank":{},"chunks":{},"warmup":{},"peak_in_flight":{},"order":[)", rank > 0 ? "," : "", rank,

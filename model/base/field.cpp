@@ -75,7 +75,7 @@ Json coerceText(const Field& field, const Json& raw) {
     if (raw.is_structured())
         throw InputError("expected text, not {}", shown(raw));
     std::string text = plainText(raw);
-    if (text.find('\0') != std::string::npos)
+    if (text.contains('\0'))
         throw InputError("text cannot hold a NUL character");
     if (!field.pattern.empty() && !matches(text, field.pattern))
         throw InputError("expected {}, not {}", field.patternMeaning, shown(raw));

@@ -121,7 +121,7 @@ std::vector<double> heldOut(const Json& file, const std::vector<Measurement>& ru
 
 void printRuns(const std::vector<Measurement>& runs, const std::vector<double>& predicted, bool all) {
     std::vector<size_t> order(runs.size());
-    std::iota(order.begin(), order.end(), 0);
+    std::ranges::iota(order, 0);
     std::ranges::stable_sort(order, {}, [&](size_t i) { return -std::abs(predicted[i] / runs[i].measured - 1); });
     for (const auto& [set, title] :
          {std::pair{Set::Published, "Published throughput"}, {Set::Sweep, "Sweeps"}, {Set::Memory, "Peak memory"}}) {

@@ -25,13 +25,11 @@ public:
     [[nodiscard]] QWidget* widget() const { return m_widget; }
     /// `inForce` is what an absent value stands for.
     void setValue(const Json& value, const Json& inForce);
+    bool eventFilter(QObject* watched, QEvent* event) override;
 
 signals:
     void edited(const meshplan::Json& raw);
     void finished();
-
-protected:
-    bool eventFilter(QObject* watched, QEvent* event) override;
 
 private:
     void makeMenu(QComboBox* menu);

@@ -104,7 +104,7 @@ void LayoutPage::showLegend(const Estimate& estimate) {
     }
     m_legend->setRows(std::move(rows));
     const int group = m_coloring->currentIndex() - ByFirstGroup;
-    m_legend->choose(group < int(groupCount(plan)) ? group : -1);
+    m_legend->choose(std::cmp_less(group, groupCount(plan)) ? group : -1);
 }
 
 void LayoutPage::describeCurrent() {

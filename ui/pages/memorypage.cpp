@@ -59,7 +59,7 @@ QString MemoryPage::showPlan() {
         return values;
     };
     QVector<double> ranks(stages);
-    std::iota(ranks.begin(), ranks.end(), 0);
+    std::ranges::iota(ranks, 0);
     for (size_t part = 0; part < m_bars.size(); ++part) {
         m_bars[part]->setData(ranks, series([&](const StageEstimate& stage) { return stage.bytes[part]; }), true);
         m_bars[part]->setWidth(stages < 3 ? 0.25 * stages : 0.72);

@@ -98,14 +98,12 @@ void accountForLeftovers(Reading& reading) {
         const bool isUsual = known != nullptr && !known->sets.has_value() && areSame(values, {plainText(known->usual)});
         if (ofJob.contains(name) ? areSame(values, ofJob.at(name)) : isUsual)
             continue;
-        if (isIdle(name, reading.plan)) {
+        if (isIdle(name, reading.plan) || (isHarmless(name) && !isCarried(name))) {
             reading.ignored.push_back("--" + name);
         } else if (isCarried(name)) {
             const Strings fixed = values.empty() ? values : reading.takeAll(name, replaced(name, "-", "_"));
             if (fixed == values)
                 reading.plan.overrides.emplace_back(replaced(name, "-", "_"), overrideOf(values));
-        } else if (isHarmless(name)) {
-            reading.ignored.push_back("--" + name);
         } else if (ofJob.contains(name)) {
             reading.refuse("--" + name, fmt::format("meshplan's job has {} instead.", plainText(ofJob.at(name))));
         } else { // its value is not repeated, since a fork's flag may hold a secret
