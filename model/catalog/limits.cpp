@@ -82,6 +82,8 @@ constexpr auto buildLimits = std::to_array<Limit>({
      "a hybrid with rope_scaling_factor"},
     {"unrounded_yarn_with_mla", [](const Architecture& model) { return model.mla && model.yarnRounds == false; },
      "latent attention with yarn_correction_range_round_to_int off"},
+    {"deepseek_without_query_rank", lacksQueryNorm,
+     "DeepSeek's attention without a q_lora_rank, to which it would add a norm"},
     {"expert_bias_on_softmax",
      [](const Architecture& model) { return routesBySoftmax(model) && model.expertBias == true; },
      "moe_router_enable_expert_bias on a softmax router"},
@@ -185,6 +187,10 @@ std::string findBuildLimit(const Architecture& architecture, const Release& rele
 
 std::string findImportLimit(const Architecture& architecture, const Release& release) {
     return firstThatApplies(importLimits, release.cannotImport, architecture);
+}
+
+bool lacksQueryNorm(const Architecture& architecture) {
+    return architecture.family == "deepseek_v3" && architecture.mla && architecture.qkNorm && architecture.qRank == 0;
 }
 
 } // namespace meshplan

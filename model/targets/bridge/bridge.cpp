@@ -1,5 +1,6 @@
 #include "model/targets/bridge/bridge.h"
 
+#include "model/catalog/limits.h"
 #include "model/plan/fields.h"
 #include "model/targets/mcore/architecture.h"
 
@@ -7,6 +8,13 @@
 
 namespace meshplan::bridge {
 namespace {
+
+void leaveQueryNormOut(PythonScript& script) {
+    const std::string module = "megatron.bridge.models.deepseek.attention";
+    script.call("model.transformer_layer_spec = ", script.use("functools", "partial"),
+                {{"", script.use(module, "get_deepseek_decoder_block_spec")}, {"use_transformer_engine", "True"}});
+    script.line("model.mtp_layer_spec_transform = " + script.use(module, "replace_mla_self_attention"));
+}
 
 /// A hybrid's pattern carries its stages, separated by bars.
 void writePattern(PythonScript& script, const Resolved& plan, const Split& split) {
@@ -86,6 +94,8 @@ std::string trainScript(const Resolved& plan, const Split& split, const Profile&
     writeRecipe(script, plan);
     if (plan.recipe().borrowed)
         writeArchitecture(script, {.name = "model", .hasRopeScaling = true, .hasVariants = true}, plan);
+    if (lacksQueryNorm(architecture))
+        leaveQueryNormOut(script);
     script.section("Parallelism");
     writeSizes(script, "model", plan, split);
     if (architecture.hybrid)
