@@ -24,6 +24,8 @@ from megatron.core.models.common.embeddings import RotaryEmbedding
 # changed Llama and Qwen3-MoE, nor scale positions as the changed Qwen3 does.
 NO_CONVERTER = "mixtral|qwen2_moe"
 REFUSED = f"llama4|({NO_CONVERTER}).* lora|changed (llama|qwen3_moe) lora|changed qwen3 "
+if absent.RELEASE == "26.08":
+    REFUSED += "|changed deepseek"  # it would get a query norm
 # (cases, fields, why they may differ)
 REASONS = [
     (
@@ -49,7 +51,7 @@ REASONS = [
     ("deepseek", "kv_channels", "MLA has widths of its own; the converter takes transformers' rotary width."),
     ("qwen2", "kv_channels", "None means hidden / heads, which the job spells out."),
     ("qwen3.moe|qwen3-30b", "transformer_layer_spec", "The job's also allows dense layers, and is otherwise the same."),
-    ("changed llama", "add_qkv_bias", "add_bias_linear already gives QKV its bias."),
+    ("changed llama|gpt.oss", "add_qkv_bias", "add_bias_linear already gives QKV its bias."),
     ("gpt.oss", "moe_router_load_balancing_type", "The converter leaves the load unbalanced, even for pre-training."),
     ("gpt.oss.* pretrain", "calculate_per_token_loss", "NVIDIA's recipe averages the loss over tokens."),
     (
@@ -62,7 +64,6 @@ REASONS = [
     # Where the converter drops a field, the config is right.
     ("qwen3_moe", "moe_aux_loss_coeff", "The converter overwrites router_aux_loss_coef with 0.001."),
     ("changed qwen3_moe", "moe_layer_freq", "The converter drops decoder_sparse_step."),
-    ("changed deepseek", "moe_router_load_balancing_type", "The converter drops seq_aux."),
     ("changed mistral", "rope_scaling rope_scaling_factor", "The converter drops Mistral's rope_scaling."),
     ("changed qwen2", "window_size", "The converter drops Qwen's sliding window."),
     (
@@ -71,6 +72,17 @@ REASONS = [
         "The converter overwrites rope_scaling with the published models' values.",
     ),
 ]
+if absent.RELEASE == "26.12":
+    REASONS += [
+        ("gpt.oss", "transformer_layer_spec", "A builder takes None for the default."),
+        ("gpt.oss.* lora", "hf_model_id", "A builder notes its source among the checkpoint's metadata."),
+        ("changed deepseek", "moe_router_load_balancing_type", "The converter drops seq_aux."),
+        (
+            "(tiny|real) deepseek",
+            "transformer_layer_spec mtp_layer_spec_transform",
+            "The converter's are Megatron's own wherever the queries are compressed.",
+        ),
+    ]
 
 
 def plain(value):
@@ -101,7 +113,8 @@ def check(train, folder, name):
     theirs = AutoBridge.from_hf_pretrained(folder).to_megatron_provider(load_weights=False)
     used, unexplained = set(), {}
     for field in dataclasses.fields(theirs):
-        values = [plain(getattr(each, field.name)) for each in (ours, theirs)]
+        # Some recipes have a builder's configuration, which lacks a few of the provider's fields.
+        values = [plain(getattr(each, field.name, field.default)) for each in (ours, theirs)]
         if values[0] == values[1]:
             continue
         reasons = {

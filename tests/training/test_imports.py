@@ -7,6 +7,7 @@ from pathlib import Path
 import material
 import pytest
 import safetensors.torch
+from absent import RELEASE
 from conftest import tiny_config
 from huggingface_hub import constants
 from libraries import TARGET
@@ -19,6 +20,8 @@ if TARGET != "nemo2":
     FAMILIES += [("qwen3_moe", {}), ("gpt_oss", {}), ("nemotron_h", {})]
 else:
     FAMILIES += [("qwen3_moe", {"num_experts": 128, "head_dim": 128}), ("mixtral", {}), ("llama4", {})]
+if TARGET == "nemo2" or (TARGET, RELEASE) == ("bridge", "26.12"):
+    FAMILIES += [("deepseek_v3", {"vocab_size": 1280, "q_lora_rank": None})]
 EXAMPLES = 8
 LENGTH = 32
 ROUNDING = 0.015
