@@ -3,9 +3,10 @@
 namespace meshplan {
 namespace {
 
-ModuleSet partsBesideExperts(const Model& model) {
+/// The overlap of dispatch schedules the feed-forward parts itself, so they cannot be in a graph.
+ModuleSet partsBesideExperts(const Model& model, bool overlapsDispatch) {
     Strings parts{"attn"};
-    if (model.has(Block::Mlp))
+    if (model.has(Block::Mlp) && !overlapsDispatch)
         parts.emplace_back("mlp");
     if (model.has(Block::Mamba))
         parts.emplace_back("mamba");
@@ -101,7 +102,7 @@ void Resolved::settleGraphs() {
     if (graphs.skipsExperts && !can().graphPartsOfLayers)
         return;
     graphs.extent = Graphs::Extent::Layers;
-    graphs.scope = graphs.skipsExperts ? partsBesideExperts(*model) : graphScope;
+    graphs.scope = graphs.skipsExperts ? partsBesideExperts(*model, a2aOverlap) : graphScope;
 }
 
 void Resolved::settleOverlap() {

@@ -26,6 +26,9 @@ void checkScopeAndImpl(const Resolved& plan, Findings& findings) {
                      "The graph scope names mlp, but every layer of the model is MoE.");
     findings.errorIf(hasExperts && scope.has(Module::Moe) && plan.routing != Routing::TokenDrop, "cuda-graph-scope",
                      keys, "Graphing a whole MoE layer needs the fixed shapes of token-drop routing.");
+    findings.errorIf(plan.overlap.dispatch && !isLocal && (scope.has(Module::Mlp) || scope.has(Module::Moe)),
+                     "cuda-graph-scope", {"cuda_graph_scope", "moe_a2a_overlap"},
+                     "The graph scopes mlp and moe cannot be combined with overlapping the dispatch.");
 }
 
 void checkRecomputedParts(const Resolved& plan, Findings& findings) {
@@ -122,7 +125,8 @@ void checkGraphs(const Resolved& plan, Findings& findings) {
                      "{} cannot graph attention over packed sequences; the scope mlp works.", plan.target->name);
     findings.warnIf(plan.graphs.skipsExperts, "cuda-graphs-with-dropless", {"cuda_graphs"},
                     "MoE layers change shape from step to step unless tokens are dropped, so the job {}.",
-                    plan.graphs.areOn() ? "graphs everything but the experts and their router" : "runs without graphs");
+                    plan.graphs.areOn() ? "graphs only " + plainText(plan.graphs.scope.names())
+                                        : "runs without graphs");
     if (plan.graphs.spanIteration())
         checkIterationGraph(plan, findings);
 }

@@ -59,6 +59,7 @@ VARIATIONS = [
     "false --cross-entropy native",
     "--model llama3-8b --cp 2 --cp-comm-type a2a --use-tp-pp-dp-mapping --nccl-config /n.yaml --fsdp false",
     "--model llama3-8b --cuda-graphs --fsdp false",
+    "--model deepseek-v3 --cuda-graphs --cuda-graph-scope null --moe-routing natural --moe-a2a-overlap",
     '--model {"base":"deepseek-v3","q_lora_rank":0}',
     "--model qwen3-30b-a3b --cuda-graphs --cuda-graph-scope null --moe-routing natural --moe-dispatcher alltoall "
     "--moe-a2a-overlap false",
