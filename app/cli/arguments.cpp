@@ -208,7 +208,10 @@ Plan Arguments::plan(const Site& site, std::string* note) const {
 }
 
 Profile Arguments::namedProfile() const {
-    return has("cluster") ? readProfile(profilePath(text("cluster"))) : Profile{.name = "default"};
+    if (has("cluster"))
+        return readProfile(profilePath(text("cluster")));
+    const bool namesCluster = profileKeys.contains("host") || profileKeys.contains("transport");
+    return namesCluster ? Profile{.name = "default"} : noProfile();
 }
 
 Profile Arguments::withFlags(Profile profile) const {

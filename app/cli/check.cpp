@@ -26,6 +26,7 @@ void runCheck(const Arguments& arguments, Output& out) {
     if (const Estimate* figures = verdict.ifStarting())
         out.line("{} | {} | dp {}, {} | {} tok/s/GPU", describeFit(*figures), counted(plan.nodes(), "node"), plan.dp(),
                  counted(plan.microbatches(), "microbatch", "es"), grouped(figures->tokensPerGpuSecond));
+    printOutlook(plan, site, verdict, out);
     printVerdict(verdict, out);
 }
 

@@ -36,16 +36,17 @@ void runEstimate(const Arguments& arguments, Output& out) {
     if (verdict.estimate) {
         const Estimate& e = *verdict.estimate;
         const Throughput rate = throughput(plan, site, e.stepSeconds);
+        const auto ofRun = [&](const Json& figure) { return rate.isForSample ? Json() : figure; };
         const auto factor = site.timeFactors.find(plan.gpu->id);
         out.json.update({{"step_seconds", e.stepSeconds},
                          {"step_seconds_range", {e.stepSeconds / (1 + e.timeError), e.stepSeconds / (1 - e.timeError)}},
                          {"tokens_per_s_per_gpu", e.tokensPerGpuSecond},
                          {"model_tflops_per_gpu", rate.modelTflopsPerGpu},
                          {"mfu", rate.mfu},
-                         {"tokens", rate.tokens},
-                         {"days", rate.days},
-                         {"gpu_hours", rate.gpuHours},
-                         {"cost", rate.cost ? Json(*rate.cost) : Json()},
+                         {"tokens", ofRun(rate.tokens)},
+                         {"days", ofRun(rate.days)},
+                         {"gpu_hours", ofRun(rate.gpuHours)},
+                         {"cost", ofRun(rate.cost ? Json(*rate.cost) : Json())},
                          {"capacity_gib", e.capacityBytes / gib},
                          {"odds", describeOdds(e)},
                          {"unmeasured", unmeasuredFeatures(plan)},
@@ -55,6 +56,7 @@ void runEstimate(const Arguments& arguments, Output& out) {
         out.line("{:.3g} s a step (± {:.0f} %), {} tok/s/GPU, {:.0f} TFLOP/s/GPU, {:.0f} % MFU", e.stepSeconds,
                  100 * e.timeError, grouped(e.tokensPerGpuSecond), rate.modelTflopsPerGpu, 100 * rate.mfu);
         out.line("{} for {}", describeDuration(86400 * rate.days), describeSpending(rate));
+        printOutlook(plan, site, verdict, out);
         if (factor != site.timeFactors.end())
             out.line("Calibrated: runs on {} took {:.2f} times the plain estimate.", site.profile.name, factor->second);
         printStages(e, out);

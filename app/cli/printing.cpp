@@ -1,5 +1,7 @@
 #include "app/cli/verbs.h"
+#include "model/advise/outlook.h"
 #include "model/base/errors.h"
+#include "model/runs/results.h"
 
 #include <QDateTime>
 
@@ -23,6 +25,18 @@ void printIssues(const std::vector<Issue>& issues, Output& out) {
     }
 }
 
+void printOutlook(const Plan& plan, const Site& site, const Verdict& verdict, Output& out) {
+    if (!verdict.estimate) {
+        out.json.update(
+            {{"steps", plan.countsSteps() ? Json() : Json(plan.steps())}, {"jobs", nullptr}, {"goodput", nullptr}});
+        return;
+    }
+    const Outlook outlook(plan, site, *verdict.estimate);
+    out.json.update(outlook.json());
+    if (!outlook.isBenchmark && verdict.validButForRelease)
+        out.line("{}", outlook.describe());
+}
+
 void printVerdict(const Verdict& verdict, Output& out) {
     out.json["valid"] = verdict.valid;
     out.json["fits"] = verdict.estimate ? Json(fitNames[size_t(verdict.estimate->fit)]) : Json();
@@ -41,10 +55,13 @@ Json runJson(const Run& run) {
                          {"log", run.location().logOf(job.step)}});
     }
     const auto measured = [](double value) { return value > 0 ? Json(value) : Json(); };
+    const Places places = placesOf(run);
     return {{"run", run.id},
             {"state", run.state.word()},
             {"jobs", ids},
             {"dir", run.folder},
+            {"checkpoints", places.checkpoints},
+            {"export", places.model},
             {"name", run.name},
             {"cluster", run.cluster},
             {"created", QDateTime::fromSecsSinceEpoch(run.created, Qt::UTC).toString(Qt::ISODate).toStdString()},

@@ -9,7 +9,8 @@ namespace {
 
 std::string valuesOf(const Field& field) {
     if (field.kind == Kind::Integer && field.high < std::numeric_limits<int>::max())
-        return fmt::format("{} to {}", grouped(field.low), grouped(field.high));
+        return fmt::format("{} to {}{}", grouped(field.low), grouped(field.high),
+                           field.choices.empty() ? "" : fmt::format(", `{}`", fmt::join(field.choices, "`, `")));
     if (!field.choices.empty())
         return fmt::format("{}`{}`{}", field.kind == Kind::List ? "list: " : "", fmt::join(field.choices, "`, `"),
                            field.kind == Kind::Choice ? "" : ", ...");
@@ -47,6 +48,9 @@ Json schemaOf(const FieldList& table) {
         if (field.kind == Kind::Choice) {
             entry["enum"] = field.choices;
             entry["enum"].push_back(nullptr);
+        } else if (field.kind == Kind::Integer && !field.choices.empty()) {
+            entry["type"].push_back("string");
+            entry["pattern"] = fmt::format("^({})$", fmt::join(field.choices, "|"));
         } else if (!field.choices.empty()) {
             Json& item = field.kind == Kind::List ? entry["items"] : entry;
             item["examples"] = field.choices;

@@ -1,4 +1,5 @@
 #include "app/cli/verbs.h"
+#include "model/runs/results.h"
 #include "model/runs/resume.h"
 
 namespace meshplan::cli {
@@ -39,6 +40,8 @@ std::string resumeCommand(const Run& run, const Json& changes) {
 void explain(const Run& run, Output& out) {
     for (const JobStatus& job : run.jobs)
         out.line("  job {}  {:16} {} {}", job.id, job.step, job.state.word(), job.reason);
+    for (const auto& [label, path] : placesOf(run).labelled())
+        out.line("  {}: {}", label, path);
     Issue failure = failureOf(run);
     if (!run.diagnosis.isEmpty()) {
         failure.fixes = fixesForRun(run);

@@ -1,4 +1,5 @@
 #include "app/cli/verbs.h"
+#include "model/advise/outlook.h"
 #include "model/base/errors.h"
 #include "model/plan/planfile.h"
 #include "model/search/search.h"
@@ -8,18 +9,22 @@ namespace {
 
 Json report(const Submission& submission, Output& out) {
     Json json = runJson(submission.run);
-    json.update({{"expected_start", submission.checked.expectedStart}, {"warning", submission.checked.warning}});
+    json.update({{"expected_start", submission.checked.expectedStart},
+                 {"warning", submission.checked.warning},
+                 {"data", submission.checked.data}});
     out.line("{}\n  in {}", submission.summary(), submission.run.folder);
     return json;
 }
 
 void reportTest(const Preflight& checked, Output& out) {
-    out.json.update({{"expected_start", checked.expectedStart}, {"warning", checked.warning}});
+    out.json.update({{"expected_start", checked.expectedStart}, {"warning", checked.warning}, {"data", checked.data}});
     out.line("Slurm would take this job, and start it at {}. {}", checked.expectedStart, checked.warning);
+    for (const std::string& found : checked.data)
+        out.line("{}", found);
 }
 
 void runTrial(const Arguments& arguments, const Plan& plan, const Site& site, Output& out) {
-    const int steps = arguments.planKeys.contains("steps") ? plan.steps : trialSteps;
+    const int steps = arguments.planKeys.contains("steps") ? plan.steps() : trialSteps;
     const Json brief = trialChanges(plan, steps);
     for (const auto& [key, value] : arguments.planKeys.items())
         if (brief.contains(key) && key != "steps" && key != "data") // the data decides which layouts are safe
@@ -67,6 +72,12 @@ void submitOrTest(Cluster& cluster, const Plan& plan, const Site& site, SubmitOp
     if (arguments.has("adopt-checkpoints"))
         options.unrecorded = Unrecorded::Adopt;
     try {
+        if (const std::optional<Estimate> figures = estimate(plan, site)) {
+            const Outlook outlook(plan, site, *figures);
+            out.json["ceiling_gpu_hours"] = outlook.json()["ceiling_gpu_hours"];
+            if (arguments.has("test-only") && !outlook.isBenchmark)
+                out.line("{}", outlook.describe());
+        }
         if (arguments.has("test-only"))
             return reportTest(checkSubmission(cluster, plan, site, options), out);
         History history;

@@ -8,8 +8,12 @@ namespace meshplan::cli {
 namespace {
 
 bool changesVerdict(std::string_view key) {
-    static const std::set<std::string_view> keys{"time_limit", "signal_seconds", "runtime",       "mounts",
-                                                 "max_nodes",  "max_time",       "nvlink_domain", "network_gbit_per_s"};
+    static const std::set<std::string_view> keys{"time_limit",      "signal_seconds",
+                                                 "runtime",         "mounts",
+                                                 "max_nodes",       "max_time",
+                                                 "nvlink_domain",   "network_gbit_per_s",
+                                                 "max_jobs",        "failures_per_gpu_hour",
+                                                 "storage_gb_per_s"};
     return keys.contains(key);
 }
 
@@ -70,7 +74,7 @@ void requireAllUsed(const Verb& verb, const Arguments& arguments) {
     if (!readsPlan && !arguments.planKeys.empty())
         throw InputError("{} reads no plan{}, so {} has no effect", verb.name, condition,
                          flagOf(arguments.planKeys.begin().key()));
-    const bool changesKeysAlone = verb.operands == "RUN" || arguments.has("example") ||
+    const bool changesKeysAlone = verb.operands == "RUN" || arguments.has("example") || arguments.has("from-run") ||
                                   (verb.profileUse == ProfileUse::Submission && arguments.has("top"));
     if (!arguments.megatronFlags.empty() && (!readsPlan || changesKeysAlone))
         throw InputError("this use of {} takes no flags of Megatron-LM, such as {}", verb.name,

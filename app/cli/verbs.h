@@ -56,6 +56,7 @@ void runSearch(const Arguments& arguments, Output& out);
 void runRender(const Arguments& arguments, Output& out);
 void runSubmit(const Arguments& arguments, Output& out);
 void runResume(const Arguments& arguments, Output& out);
+void runExport(const Arguments& arguments, Output& out);
 void runRuns(const Arguments& arguments, Output& out);
 void runLogs(const Arguments& arguments, Output& out);
 void runDiagnose(const Arguments& arguments, Output& out);
@@ -67,6 +68,8 @@ void runReference(const Arguments& arguments, Output& out);
 
 // What several verbs print alike.
 void printIssues(const std::vector<Issue>& issues, Output& out);
+/// Adds `steps`, `jobs`, `goodput` and what else a whole run takes.
+void printOutlook(const Plan& plan, const Site& site, const Verdict& verdict, Output& out);
 /// Adds `valid`, `fits` and `issues`, and sets the status.
 void printVerdict(const Verdict& verdict, Output& out);
 Json runJson(const Run& run);

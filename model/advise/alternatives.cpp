@@ -33,9 +33,9 @@ std::set<long long> numbersFor(const Plan& plan, const Site& site, std::string_v
         addMultiples(round, 1);
         addMultiples(round * plan.pp, 1);
     } else if (key == "steps") {
-        numbers.insert(std::llround(plan.stepsForBudget()));
+        numbers.insert(std::llround(std::min(plan.stepsForBudget().value_or(0), maxSteps + 1.0)));
     } else if (key == "chain" && plan.stepsPerJob) {
-        numbers.insert((plan.steps - plan.startStep + *plan.stepsPerJob - 1LL) / *plan.stepsPerJob);
+        numbers.insert((plan.steps() - plan.startStep + *plan.stepsPerJob - 1LL) / *plan.stepsPerJob);
     } else if (key == "seq_len") {
         addMultiples(16LL * plan.cp * plan.tp, 1);
     } else if (key == "gpus" && std::max(plan.modelParallel(), plan.expertParallel()) <= maxGpus) {
@@ -153,7 +153,7 @@ Change changeOf(const Field& field, const Json& value, double distance) {
 
 std::vector<Change> nearestNumbers(const Plan& plan, const Site& site, const Field& field) {
     const Json inForce = planTable().effective(plan, field.key);
-    const long long current = inForce.is_null() ? plan.architecture().layers / plan.pp : inForce.get<long long>();
+    const long long current = inForce.is_number() ? inForce.get<long long>() : plan.architecture().layers / plan.pp;
     std::vector<Change> changes;
     for (const long long number : numbersFor(plan, site, field.key, current)) {
         if (number == current || double(number) < std::max(1.0, field.low) || double(number) > field.high)
@@ -203,7 +203,7 @@ Change balancedSplit(const Plan& plan, const Field& layout) {
 bool mayUnset(const Field& field, const Plan& plan) {
     if (field.role == Role::Files) // mock and squad are nobody's data
         return field.key == "data" && plan.isBenchmark();
-    if (field.key == "etp")
+    if (field.key == "etp" || (field.key == "steps" && plan.tokenBudget && plan.budgetSetsSteps))
         return true;
     const bool allValuesTried = (field.kind == Kind::Flag || field.kind == Kind::Choice) && field.absent.empty();
     return !field.traits.isMain && !allValuesTried && field.key != "release";

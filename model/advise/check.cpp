@@ -2,6 +2,9 @@
 
 #include "model/advise/duration.h"
 #include "model/advise/fixes.h"
+#include "model/advise/outlook.h"
+#include "model/plan/planfile.h"
+#include "model/plan/shortcuts.h"
 #include "model/rules/release.h"
 #include "model/rules/rules.h"
 
@@ -11,6 +14,7 @@ namespace meshplan {
 namespace {
 
 constexpr std::string_view memoryRule = "memory";
+constexpr std::string_view shortcutRule = "shortcut-in-budget";
 
 void addMemoryIssues(const Plan& plan, const Estimate& estimate, std::vector<Issue>& issues) {
     const StageEstimate& stage = estimate.fullest();
@@ -31,6 +35,23 @@ void addMemoryIssues(const Plan& plan, const Estimate& estimate, std::vector<Iss
                           fmt::format("Learned routing can crowd one GPU's experts and raise its memory by a sixth, "
                                       "but only {:.1f} GiB are spare.",
                                       std::max(0.0, estimate.capacityBytes - stage.totalBytes) / gib)});
+}
+
+/// With a token budget the days are those of real training, which would not take a benchmark's shortcuts.
+std::optional<Issue> shortcutIssue(const Plan& plan, const Site& site, const Estimate& withShortcuts) {
+    const Json undo = plan.isBenchmark() && plan.tokenBudget ? withoutShortcuts(plan) : Json::object();
+    const Plan real = changed(plan, undo);
+    const std::optional<Estimate> honest = undo.empty() ? std::nullopt : estimate(real, site);
+    if (!honest)
+        return std::nullopt;
+    const Throughput rate = throughput(real, site, honest->stepSeconds);
+    return Issue{shortcutRule,
+                 Severity::Warning,
+                 {"token_budget"},
+                 fmt::format("The {} rest on a benchmark's shortcuts. Real training, with {}, takes {} for {}{}.",
+                             describeDuration(86400 * throughput(plan, site, withShortcuts.stepSeconds).days),
+                             describeChanges(undo), describeDuration(86400 * rate.days), describeSpending(rate),
+                             honest->fit == Fit::No ? ", and needs another layout to fit" : "")};
 }
 
 /// A long blend can have the same fault in every entry. The first few show it.
@@ -58,6 +79,8 @@ Verdict check(const Plan& plan, const Site& site) {
         addMemoryIssues(plan, *verdict.estimate, verdict.issues);
         if (std::optional<Issue> tooLong = timeLimitIssue(plan, site, *verdict.estimate))
             verdict.issues.push_back(std::move(*tooLong));
+        if (std::optional<Issue> tooGood = shortcutIssue(plan, site, *verdict.estimate))
+            verdict.issues.push_back(std::move(*tooGood));
         if (const Strings features = unmeasuredFeatures(plan); !features.empty())
             verdict.issues.push_back(
                 {"unmeasured",
@@ -77,6 +100,8 @@ void addFixes(Verdict& verdict, const Plan& plan, const Site& site, const std::s
             issue.fixes = memoryFixes(plan, site, stop);
         else if (issue.rule == timeLimitRule)
             issue.fixes = timeLimitFixes(plan, site, verdict.estimate.value());
+        else if (issue.rule == shortcutRule)
+            issue.fixes = {{"Use " + describeChanges(withoutShortcuts(plan)), withoutShortcuts(plan)}};
         else
             issue.fixes = fixesFor(plan, site, verdict.issues, issue);
     }
@@ -94,9 +119,8 @@ std::string describeOdds(const Estimate& estimate) {
 }
 
 std::string describeSpending(const Throughput& rate) {
-    return fmt::format("{} tokens, {} GPU-hours{}", abbreviated(rate.tokens),
-                       rate.gpuHours < 10 ? fmt::format("{:.1f}", rate.gpuHours) : grouped(rate.gpuHours),
-                       rate.cost ? ", costing " + grouped(*rate.cost) : "");
+    return fmt::format("{}{} tokens, {} GPU-hours{}", rate.isForSample ? "each " : "", abbreviated(rate.tokens),
+                       describeGpuHours(rate.gpuHours), rate.cost ? ", costing " + grouped(*rate.cost) : "");
 }
 
 std::string describeFit(const Estimate& estimate) {

@@ -21,7 +21,7 @@ Json withoutPipeline() {
 
 Plan layered(const Plan& base, const Json& values) {
     Plan plan = changed(base, values);
-    Json following = plan.isBenchmark() ? Json::object() : withoutShortcuts(base);
+    Json following = plan.standsForTraining() ? withoutShortcuts(base) : Json::object();
     // What the preset derived from its own pipeline does not outlive it.
     if (plan.pp == 1 && base.pp > 1)
         following.update(withoutPipeline());
@@ -118,9 +118,9 @@ std::string describeShortcutsLeftOut(const Plan& preset, const Plan& plan, const
     Json changes = withoutShortcuts(preset);
     for (const auto& entry : values.items())
         changes.erase(entry.key());
-    if (plan.isBenchmark() || changes.empty())
+    if (!plan.standsForTraining() || changes.empty())
         return "";
-    return fmt::format(" Your own data takes none of its benchmark shortcuts: {}.", describeChanges(changes));
+    return fmt::format(" Real training takes none of its benchmark shortcuts: {}.", describeChanges(changes));
 }
 
 /// The keys that carry over when another preset or a recommendation replaces the layout.
@@ -214,7 +214,7 @@ Recommendation recommend(const Json& values, const Site& site, const std::stop_t
         preset != nullptr ? fmt::format("preset for {} on {} ({})", preset->model, preset->gpu, preset->label()) : "";
     // Without its shortcuts, or with the user's batch, a preset may no longer work. A layout that was asked for stays.
     const bool outgrown =
-        result.exact && !result.plan.isBenchmark() && !choosesLayout(values) && !startsAndFits(result.plan, site);
+        result.exact && result.plan.standsForTraining() && !choosesLayout(values) && !startsAndFits(result.plan, site);
     const std::string shortcuts =
         preset != nullptr ? describeShortcutsLeftOut(preset->plan(), result.plan, values) : "";
     if (result.exact && !outgrown) {

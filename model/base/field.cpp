@@ -48,12 +48,15 @@ Json coerceNumber(const Field& field, const Json& raw) {
         number = raw.get<double>();
     } else if (raw.is_string()) {
         std::string text = replaced(std::string(trimmed(plainText(raw))), "_", "");
+        if (std::ranges::contains(field.choices, lowered(text)))
+            return lowered(text);
         if (whole || field.takesMagnitudes)
             text = plainCount(text, field.takesMagnitudes);
         number = toNumber<double>(text.starts_with('+') ? text.substr(1) : text);
     }
     if (!number || !std::isfinite(*number) || (whole && *number != std::floor(*number)))
-        throw InputError("expected {}, not {}", whole ? "a whole number" : "a number", shown(raw));
+        throw InputError("expected {}{}{}, not {}", whole ? "a whole number" : "a number",
+                         field.choices.empty() ? "" : " or ", fmt::join(field.choices, " or "), shown(raw));
     if (*number < field.low || *number > field.high)
         throw InputError("{} is outside the limits, {} to {}", shown(raw), field.low, field.high);
     return whole ? Json(std::llround(*number)) : Json(*number);
@@ -162,6 +165,18 @@ Field&& Field::range(double from, double to) && {
 
 Field&& Field::withMagnitudes() && {
     takesMagnitudes = true;
+    return std::move(*this);
+}
+
+Field&& Field::orWord(std::string_view word, const Json& value) && {
+    choices.push_back(word);
+    get = [word, value, number = get](const void* owner) {
+        const Json stored = number(owner);
+        return !stored.is_null() && stored == value ? Json(word) : stored;
+    };
+    set = [word, value, number = set](void* owner, const Json& given) {
+        number(owner, given.is_string() && plainText(given) == word ? value : given);
+    };
     return std::move(*this);
 }
 

@@ -80,6 +80,8 @@ struct Field {
     Field&& respelledBy(Json (*function)(const Json&)) &&;
     Field&& range(double from, double to) &&;
     Field&& withMagnitudes() &&;
+    /// A number may also be `word`, which stands for `value`. Null makes it the same as leaving the key out.
+    Field&& orWord(std::string_view word, const Json& value = {}) &&;
     Field&& oneOf(std::vector<std::string_view> names) &&;
     Field&& separatedBy(std::string_view characters) &&;
     Field&& matching(std::string_view expression, std::string_view meaning) &&;

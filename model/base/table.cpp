@@ -67,10 +67,11 @@ Json FieldList::differences(const void* owner, const void* other) const {
     return changed;
 }
 
-void requireKnownVersion(const YamlDocument& document) {
+void requireKnownVersion(const YamlDocument& document, int newest) {
     const auto version = toNumber<double>(plainText(document.value.value("version", Json())));
-    if (version && *version > 1)
-        throw InputError("version {} is newer than this meshplan, which reads version 1; upgrade meshplan", *version);
+    if (version && *version > newest)
+        throw InputError("version {} is newer than this meshplan, which reads up to version {}; upgrade meshplan",
+                         *version, newest);
 }
 
 } // namespace meshplan

@@ -62,6 +62,6 @@ private:
 };
 
 /// Refuses a file from a later release before any of its new keys can be mistaken for a typo.
-void requireKnownVersion(const YamlDocument& document);
+void requireKnownVersion(const YamlDocument& document, int newest);
 
 } // namespace meshplan

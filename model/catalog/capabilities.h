@@ -22,6 +22,10 @@ struct Capabilities {
     bool importVisionWeights = false; ///< otherwise such a benchmark starts from random weights
     bool importWithoutFamily = false; ///< otherwise the importer is chosen by model class
     bool logMlperf = false;
+    bool exportWeights = false;  ///< to Hugging Face's format
+    bool chooseSchedule = false; ///< otherwise the learning rate follows a cosine
+    bool trainWithMuon = false;
+    bool readChats = false;
 
     // Precision.
     bool trainInNvfp4 = false;

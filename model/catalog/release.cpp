@@ -6,7 +6,20 @@
 namespace meshplan {
 namespace {
 
-Recipes readRecipes(const Json& entry) {
+Hyperparameters readHyperparameters(const Json& stated) {
+    return {.learningRate = stated.at("learning_rate"),
+            .minLearningRate = stated.at("min_learning_rate"),
+            .warmupSteps = stated.at("warmup_steps"),
+            .weightDecay = stated.at("weight_decay"),
+            .adamBeta1 = stated.at("adam_beta1"),
+            .adamBeta2 = stated.at("adam_beta2"),
+            .adamEps = stated.at("adam_eps"),
+            .clipGrad = stated.at("clip_grad")};
+}
+
+/// An entry states only those hyperparameters in which it differs from the release's usual ones.
+Recipes readRecipes(const Json& entry, Json hyperparameters) {
+    hyperparameters.merge_patch(entry.value("hyperparameters", Json::object()));
     Recipes recipes{.familyFillsGaps = entry.value("family_fills_gaps", false)};
     for (size_t task = 0; task < taskNames.size(); ++task) {
         const std::string name(taskNames[task]);
@@ -18,6 +31,7 @@ Recipes readRecipes(const Json& entry) {
         recipe.borrowed = entry.value("borrowed", false);
         recipe.muon = entry.value("muon", false);
         recipe.trustedOwner = entry.value("trusted_owner", "");
+        recipe.hyperparameters = readHyperparameters(hyperparameters.at(name));
         recipe.loraRank = entry.value("lora_rank", recipe.loraRank);
         recipe.loraAlpha = entry.value("lora_alpha", recipe.loraAlpha);
         recipe.loraTargets = entry.value("lora_targets", recipe.loraTargets);
@@ -73,10 +87,11 @@ Release readRelease(const std::string& target, const std::string& tag, size_t in
     file.at("core_objects").get_to(release.coreObjects);
     file.at("attribute_keys").get_to(release.attributeKeys);
     file.at("attribute_owners").get_to(release.attributeOwners);
+    file.at("learning_attributes").get_to(release.learningAttributes);
     for (const auto& [model, entry] : file.at("recipes").items())
-        release.recipes[model] = readRecipes(entry);
+        release.recipes[model] = readRecipes(entry, file.at("hyperparameters"));
     for (const auto& [family, entry] : file.at("family_recipes").items())
-        release.familyRecipes[family] = readRecipes(entry);
+        release.familyRecipes[family] = readRecipes(entry, file.at("hyperparameters"));
     return release;
 }
 

@@ -15,6 +15,18 @@ enum class Task : std::uint8_t { Pretrain, Sft, Lora };
 
 inline constexpr std::array<std::string_view, 3> taskNames{"pretrain", "sft", "lora"};
 
+/// What a recipe trains with, unless the plan says otherwise.
+struct Hyperparameters {
+    double learningRate = 0;
+    double minLearningRate = 0;
+    int warmupSteps = 0;
+    double weightDecay = 0;
+    double adamBeta1 = 0;
+    double adamBeta2 = 0;
+    double adamEps = 0;
+    double clipGrad = 0;
+};
+
 /// The library function that a job starts from.
 struct Recipe {
     std::string module; ///< empty if the release cannot train this model for this task
@@ -23,6 +35,7 @@ struct Recipe {
     bool muon = false;     ///< it trains with Muon, whose state is always spread over the replicas
     /// The Hugging Face owner whose code the recipe itself runs, and whose tokenizers need theirs.
     std::string trustedOwner;
+    Hyperparameters hyperparameters;
     int loraRank = 32;
     int loraAlpha = 32;
     Strings loraTargets{"linear_qkv", "linear_proj", "linear_fc1", "linear_fc2"};
@@ -41,7 +54,7 @@ struct Recipes {
 struct Release {
     /// What NVIDIA's launchers of this release choose where a plan says nothing.
     struct Defaults {
-        int keptCheckpoints = 0; ///< -1 is all
+        int keptCheckpoints = 0; ///< -1 is all; plans of format 1 follow it
         bool expandableSegmentsWithGraphs = false;
         bool alwaysSetsQueues = false;        ///< CUDA_DEVICE_MAX_CONNECTIONS, even without tp or cp
         bool alwaysUnregistersGraphs = false; ///< NCCL_GRAPH_REGISTER=0, even without graphs
@@ -79,6 +92,8 @@ struct Release {
     Strings coreObjects;                              ///< those whose attributes have Megatron-Core's names
     std::map<std::string, std::string> attributeKeys; ///< further attributes, with the plan key that takes their value
     std::map<std::string, std::string> attributeOwners; ///< the same, where that key takes other values
+    /// Attributes that an override may set in the place of an optimizer's key, with that key.
+    std::map<std::string, std::string> learningAttributes;
 
     /// Whether `name` is this release, or a patch of it.
     [[nodiscard]] bool isNamedBy(std::string_view name) const { return name.starts_with(tag); }

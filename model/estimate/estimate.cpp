@@ -71,8 +71,11 @@ Throughput throughput(const Plan& plan, const Site& site, double stepSeconds) {
     Throughput result;
     result.modelTflopsPerGpu = perToken * stepTokens / stepSeconds / plan.gpus() / 1e12;
     result.mfu = result.modelTflopsPerGpu / peakTflops;
-    result.tokens = plan.tokenBudget.value_or(stepTokens * plan.steps);
-    result.days = result.tokens / stepTokens * stepSeconds / 86400;
+    const WholeRun run = pricedRun(plan, site, stepSeconds);
+    result.tokens = plan.tokenBudget.value_or(stepTokens * run.steps);
+    result.isForSample = plan.countsSteps() && !plan.tokenBudget;
+    result.goodput = run.goodput;
+    result.days = run.seconds / 86400;
     result.gpuHours = result.days * 24 * plan.gpus();
     if (site.profile.pricePerGpuHour)
         result.cost = result.gpuHours * *site.profile.pricePerGpuHour;

@@ -3,6 +3,7 @@
 #include "model/blocks/hardware.h"
 #include "model/blocks/timepart.h"
 #include "model/estimate/unmeasured.h"
+#include "model/estimate/wholerun.h"
 #include "model/site/ranks.h"
 
 namespace meshplan {
@@ -63,6 +64,8 @@ struct Throughput {
     double modelTflopsPerGpu = 0; ///< causal attention counts half; recomputing does not count
     double mfu = 0;               ///< against the GPU's peak in the plan's precision
     double tokens = 0;            ///< the budget, or those of all steps
+    bool isForSample = false;     ///< the job has yet to count its data, so the figures are for `tokens` of it
+    double goodput = 1;
     double days = 0;
     double gpuHours = 0;
     std::optional<double> cost;

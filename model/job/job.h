@@ -10,12 +10,20 @@ struct JobFile {
     bool executable = false;
 };
 
-/// What a step asks of the cluster. Each task has a GPU.
+/// What a step asks of the cluster.
 struct Resources {
     int nodes = 1;
     int tasksPerNode = 1;
     bool needsWholeNodes = false;
+    bool needsGpus = true;       ///< one for each task; a step that does not gets one only where the site insists
+    int cpusPerTask = 0;         ///< 0 leaves that to the site
     long long wantedSeconds = 0; ///< where the profile's limit, which is chosen for training, may be too short
+};
+
+/// A question about a path of the plan, which only the cluster can answer.
+struct FileTest {
+    std::string path;
+    bool exists = true;
 };
 
 /// One Python script, run as a batch job of its own.
@@ -29,7 +37,9 @@ struct Step {
     std::string name;
     Phase phase = Phase::Before;
     Resources resources;
-    bool isSharedBySeeds = false; ///< one run of it, before all others, serves every seed
+    bool isSharedBySeeds = false;    ///< one run of it, before all others, serves every seed
+    bool isRestartable = false;      ///< it keeps what it has done, so it is requeued at its time limit
+    std::vector<FileTest> onlyIfAny; ///< it is left out unless one of these holds; none means always
     std::string python;
 
     [[nodiscard]] bool trains() const { return phase == Phase::Training; }
@@ -42,6 +52,8 @@ struct Job {
 };
 
 inline constexpr std::string_view trainingStepName = "train";
+inline constexpr std::string_view importStepName = "import";
+inline constexpr std::string_view exportStepName = "export";
 
 /// The step that takes all the plan's GPUs.
 Step trainingStep(const Plan& plan, std::string python);

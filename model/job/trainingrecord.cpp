@@ -47,9 +47,11 @@ std::vector<std::pair<std::string, std::string>> trainingRecord(const Resolved& 
         for (const char* key : keys)
             add(key, planTable().effective(plan, key));
     };
-    addInForce(
-        {"task", "target", "seq_len", "global_batch", "learning_rate", "min_learning_rate", "warmup_steps", "mlperf"});
-    add("optimizer", plan.optimizer.algorithm == Resolved::Optimizer::Algorithm::Muon ? "muon" : "adam");
+    addInForce({"task", "target", "seq_len", "global_batch", "mlperf"});
+    for (const char* key : {"learning_rate", "min_learning_rate", "warmup_steps"}) // unset, they follow the steps
+        add(key, planTable().get(plan, key));
+    addInForce({"lr_schedule", "weight_decay", "adam_beta1", "adam_beta2", "adam_eps", "clip_grad"});
+    add("optimizer", plan.optimizer.algorithm == Algorithm::Muon ? "muon" : "adam");
     add("data", recordedBlend(plan.givenData));
     add("tokenizer", recordedPath(plan.tokenizerName()));
     add("initial_checkpoint", recordedPath(plan.initialCheckpoint));

@@ -29,6 +29,16 @@ long countWeights(const Strings& blend) {
     return std::ranges::count_if(blend, [](const std::string& entry) { return toNumber<double>(entry).has_value(); });
 }
 
+Strings pathsOfBlend(const Strings& blend) {
+    Strings paths = blend;
+    std::erase_if(paths, [](const std::string& entry) { return toNumber<double>(entry).has_value(); });
+    return paths;
+}
+
+bool isFileOfRecords(const std::string& path) {
+    return matches(path, R"((?i)\.(jsonl?(\.gz)?|parquet)\z)");
+}
+
 bool isIndexedFile(const std::string& entry) {
     return entry.ends_with(".bin") || entry.ends_with(".idx");
 }

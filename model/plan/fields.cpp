@@ -71,6 +71,10 @@ std::vector<std::string_view> targetIds() {
     return ids;
 }
 
+Json stepsInForce(const Plan& plan) {
+    return plan.countsSteps() ? Json() : Json(plan.steps());
+}
+
 std::vector<Field> modelFields() {
     return {
         field("model", &P::model, "Model",
@@ -167,10 +171,11 @@ std::vector<Field> batchFields() {
             .as(Role::Tuned)
             .range(1, 1 << 30)
             .follows("one microbatch per replica", &P::globalBatch),
-        field("steps", &P::steps, "Steps", "Optimizer steps in the whole run, over all jobs of a chain.")
+        field("steps", &P::givenSteps, "Steps", "Optimizer steps in the whole run, over all jobs of a chain.")
             .as(Disturbs::Training)
             .as(Role::Learning)
-            .range(1, maxSteps),
+            .range(1, maxSteps)
+            .follows("what token_budget or epochs take on your own data, or else 100", stepsInForce),
     };
 }
 

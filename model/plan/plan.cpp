@@ -16,8 +16,17 @@ std::string Plan::name() const {
                        experts, microBatch, globalBatch());
 }
 
-double Plan::stepsForBudget() const {
-    return tokenBudget ? std::ceil(*tokenBudget / double(globalBatch()) / seqLen()) : steps;
+std::optional<double> Plan::stepsForBudget() const {
+    return tokenBudget.transform([&](double tokens) { return std::ceil(tokens / double(globalBatch()) / seqLen()); });
+}
+
+int Plan::steps() const {
+    constexpr int usualSteps = 100;
+    if (givenSteps)
+        return *givenSteps;
+    if (tokenBudget && budgetSetsSteps && !isBenchmark())
+        return int(std::min<double>(stepsForBudget().value_or(0), maxSteps));
+    return countsSteps() ? maxSteps : usualSteps;
 }
 
 DataKind Plan::dataKind() const {

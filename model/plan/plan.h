@@ -15,18 +15,25 @@ enum class Routing : std::uint8_t { Natural, ForcedBalance, TokenDrop };
 enum class Dispatcher : std::uint8_t { AllToAll, AllGather, DeepEp, HybridEp };
 enum class GraphImpl : std::uint8_t { Local, TransformerEngine };
 enum class DataKind : std::uint8_t { Mock, Squad, Own };
+enum class Algorithm : std::uint8_t { Adam, Muon };
+enum class RateSchedule : std::uint8_t { Cosine, Wsd, Linear, Constant };
+enum class Export : std::uint8_t { HuggingFace, Adapter, None };
 
 inline constexpr std::array<std::string_view, 6> precisionNames{"bf16",   "fp8-ds", "fp8-cs",
                                                                 "fp8-mx", "fp8-ss", "nvfp4"};
 
+inline constexpr int planFormat = 2;
 inline constexpr int maxGpus = 1 << 20;
 inline constexpr int maxSteps = 1'000'000'000;
 inline constexpr int maxChunks = 8192; ///< pp x vp
+inline constexpr int maxChain = 200;
+inline constexpr int allCheckpoints = -1;
+inline constexpr std::string_view hubScheme = "hf://";
 
 /// One training job, as a plain value. A `given` member is absent while it follows other settings; the function of the
 /// same name, or resolve(), gives the value in force. planTable() declares each member's key, limits and meaning.
 struct Plan {
-    int version = 1;
+    int version = planFormat;
     std::optional<std::string> givenName;
     ModelPtr model;
     Task task = Task::Pretrain;
@@ -48,8 +55,10 @@ struct Plan {
     std::optional<int> givenSeqLen;
     int microBatch = 1;
     std::optional<int> givenGlobalBatch;
-    int steps = 100;
+    std::optional<int> givenSteps;
     std::optional<double> tokenBudget;
+    bool budgetSetsSteps = true;
+    std::optional<double> epochs;
 
     LayoutString layout;
     bool embeddingInSplit = false;
@@ -106,6 +115,14 @@ struct Plan {
     std::optional<double> learningRate;
     std::optional<double> minLearningRate;
     std::optional<int> warmupSteps;
+    std::optional<RateSchedule> givenSchedule;
+    std::optional<int> wsdDecaySteps;
+    std::optional<Algorithm> givenOptimizer;
+    std::optional<double> weightDecay;
+    std::optional<double> adamBeta1;
+    std::optional<double> adamBeta2;
+    std::optional<double> adamEps;
+    std::optional<double> clipGrad;
     Strings seeds;
     std::optional<int> evalInterval;
     std::optional<int> evalBatches;
@@ -114,14 +131,15 @@ struct Plan {
     std::optional<double> stepTimeLimit;
 
     std::string checkpointDir;
-    int checkpointInterval = 500;
-    std::optional<int> keepCheckpoints;
+    std::optional<int> givenCheckpointInterval;
+    int keepCheckpoints = 2;
+    std::optional<Export> givenExport;
     std::string initialCheckpoint;
     bool initialWeightsOnly = false;
     int startStep = 0;
-    int chain = 1;
+    std::optional<int> givenChain;
     std::optional<int> stepsPerJob;
-    int retries = 0;
+    std::optional<int> retries; ///< absent: for as long as the run gets further
     Strings afterJobs;
     std::string tag;
 
@@ -167,8 +185,22 @@ struct Plan {
     /// The value in force of the key `data`.
     [[nodiscard]] Json dataValue() const;
 
-    /// The steps that use up the token budget; the plan's own if it has none.
-    [[nodiscard]] double stepsForBudget() const;
+    /// The steps that use up the token budget; nothing if the plan has none.
+    [[nodiscard]] std::optional<double> stepsForBudget() const;
+    /// Whether the epochs alone set the length, which the job then learns by counting the data.
+    [[nodiscard]] bool countsSteps() const {
+        return epochs && !isBenchmark() && !givenSteps && !(tokenBudget && budgetSetsSteps);
+    }
+    /// The last step. Where the job has to count them, it is as late as it can be.
+    [[nodiscard]] int steps() const;
+    /// The repository that initial_checkpoint names; empty if it names none.
+    [[nodiscard]] std::string initialRepository() const {
+        return initialCheckpoint.starts_with(hubScheme) ? initialCheckpoint.substr(hubScheme.size()) : "";
+    }
+    /// The Hugging Face repository or folder that the model's config and tokenizer come from; empty if there is none.
+    [[nodiscard]] std::string hubName() const {
+        return initialCheckpoint.starts_with(hubScheme) ? initialRepository() : architecture().hfId;
+    }
     [[nodiscard]] bool fineTunesText() const { return task != Task::Pretrain && architecture().visionLayers == 0; }
 
     [[nodiscard]] bool isFp8() const { return precision != Precision::Bf16 && precision != Precision::Nvfp4; }
@@ -183,6 +215,8 @@ struct Plan {
     [[nodiscard]] bool hasDroplessExperts() const { return model->has(Block::Moe) && routing != Routing::TokenDrop; }
     /// On mock or SQuAD data a job takes a benchmark's shortcuts and saves nothing.
     [[nodiscard]] bool isBenchmark() const { return dataKind() != DataKind::Own; }
+    /// A token budget asks what real training takes, whatever the data.
+    [[nodiscard]] bool standsForTraining() const { return !isBenchmark() || tokenBudget; }
     [[nodiscard]] bool canRecomputeLayers() const { return !architecture().hybrid || can().recomputeHybridLayers; }
     /// Those of the model's MTP layers that the job trains.
     [[nodiscard]] int mtpLayers() const {

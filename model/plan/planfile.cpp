@@ -4,6 +4,7 @@
 #include "model/base/secrets.h"
 #include "model/catalog/catalog.h"
 #include "model/catalog/huggingface.h"
+#include "model/plan/formatone.h"
 #include "model/plan/overrides.h"
 
 namespace meshplan {
@@ -27,7 +28,7 @@ Plan parsePlan(const YamlDocument& document, const Path& folder) {
         throw InputError("a plan is a map of the form 'key: value'");
     if (isHuggingFaceConfig(document.value))
         throw InputError("this is a Hugging Face config, not a plan; use it as model: {{hf_config: PATH}}");
-    requireKnownVersion(document);
+    requireKnownVersion(document, planFormat);
     refuseSecrets(document.value);
     Plan plan;
     YamlDocument rest = document;
@@ -43,6 +44,8 @@ Plan parsePlan(const YamlDocument& document, const Path& folder) {
     within(source == document.sources.end() ? "model" : fmt::format("line {}: model", source->second.line),
            [&] { plan.model = catalog().readModel({document.value["model"], document.sources}, "model.", folder); });
     requireHarmlessOverrides(plan);
+    if (plan.version == 1)
+        plan = migratedFromFormatOne(std::move(plan), document.value);
     // meshplan states the version in all that it stores. Such a plan may be older than the keys that its overrides
     // touch.
     const bool wasStored = document.value.contains("version");
@@ -63,6 +66,8 @@ Plan changed(Plan plan, const Json& changes) {
     const bool namedKnownRelease = plan.givenRelease && plan.hasKnownRelease();
     for (const auto& [key, value] : changes.items())
         planTable().set(plan, key, value);
+    if (plan.version == 1) // named among the changes, so what is absent now takes its old meaning
+        plan = migratedFromFormatOne(plan, planTable().changes(plan));
     // A release belongs to its target, so it does not follow the plan to one that lacks it.
     if (namedKnownRelease && !plan.hasKnownRelease() && !changes.contains("release"))
         plan.givenRelease = plan.target->releases.back().tag;

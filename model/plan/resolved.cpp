@@ -57,12 +57,15 @@ void Resolved::settleWeights() {
     const bool isMockBenchmark = data.kind == DataKind::Mock && can().fineTuneOnMockData;
     const bool canImport = fineTunesText() || can().importVisionWeights;
     if (!initialCheckpoint.empty())
-        weights.source = Checkpoint;
+        weights.source = initialCheckpoint.starts_with(hubScheme) ? Import : Checkpoint;
     else if (task != Task::Pretrain && canImport && !isMockBenchmark)
         weights.source = Import;
     else
         weights.source = Random;
     weights.takesTrainingState = weights.source == Checkpoint && task == Task::Pretrain && !initialWeightsOnly;
+    weights.exportedAs = Export::None;
+    if (data.kind == DataKind::Own)
+        weights.exportedAs = givenExport.value_or(exportObstacle().empty() ? Export::HuggingFace : Export::None);
 
     // Transformer Engine reads the delayed scales of FP8 experts before Megatron has joined each expert's part.
     const bool savesExperts = model->has(Block::Moe) && task != Task::Lora && data.kind == DataKind::Own;
@@ -72,9 +75,9 @@ void Resolved::settleWeights() {
 }
 
 void Resolved::settleOptimizer() {
-    // A recipe that trains with Muon shards its state in its own way, and takes none of Adam's settings.
-    const bool isAdam = !recipe().muon;
-    optimizer.algorithm = isAdam ? Optimizer::Algorithm::Adam : Optimizer::Algorithm::Muon;
+    // Muon shards its state in its own way, and takes none of Adam's settings for memory.
+    optimizer.algorithm = givenOptimizer.value_or(recipe().muon ? Algorithm::Muon : Algorithm::Adam);
+    const bool isAdam = optimizer.algorithm == Algorithm::Adam;
     optimizer.isDistributed = isAdam && (distributedOptimizer || fsdp);
     optimizer.isSharded = optimizer.isDistributed || !isAdam;
     optimizer.isPrecisionAware = isAdam && precisionAwareOptimizer;
@@ -115,8 +118,25 @@ void Resolved::settleOverlap() {
     overlap.delaysExpertGradients = overlap.dispatch && gradientFusion() && !graphs.areOn();
 }
 
+std::string_view Resolved::exportObstacle() const {
+    if (!can().exportWeights)
+        return "meshplan exports no checkpoints of this target";
+    if (fsdp)
+        return "FSDP saves in a format that the converter does not read";
+    if (!support().importLimit.empty())
+        return "the converter does not know this kind of model";
+    if (!initialCheckpoint.empty()) // which may bring its own config
+        return "";
+    if (architecture().hfId.empty() || architecture().hfTokenizerOnly)
+        return "the model has no hf_id of its own, whose config the export would start from";
+    // The converter has a name in the config for each size of a plain transformer.
+    if (!model->reshaped().empty() && (architecture().experts > 0 || architecture().hybrid || architecture().mla))
+        return "the config of its hf_id describes another shape";
+    return "";
+}
+
 std::string Resolved::tokenizerName() const {
-    return data.tokenizer == Data::Tokenizer::OfModel ? architecture().hfId : givenTokenizer.value_or("none");
+    return data.tokenizer == Data::Tokenizer::OfModel ? hubName() : givenTokenizer.value_or("none");
 }
 
 } // namespace meshplan

@@ -12,8 +12,6 @@ namespace meshplan {
 class Resolved : public Plan {
 public:
     struct Optimizer {
-        enum class Algorithm : std::uint8_t { Adam, Muon };
-
         Algorithm algorithm = Algorithm::Adam;
         bool isSharded = false;     ///< over the replicas, in any way
         bool isDistributed = false; ///< by Megatron's distributed optimizer, which Muon does without
@@ -44,9 +42,11 @@ public:
 
         Source source = Source::Random;
         bool takesTrainingState = false; ///< the checkpoint's optimizer and step too
+        Export exportedAs = Export::None;
         bool areQuantized = false;
         bool canResumeQuantized = true;
 
+        /// A checkpoint may also turn out to be a Hugging Face folder, which only the cluster can tell.
         [[nodiscard]] bool areImported() const { return source == Source::Import; }
         [[nodiscard]] bool areLoaded() const { return source != Source::Random; }
     };
@@ -72,6 +72,17 @@ public:
         bool delaysExpertGradients = false;
     };
 
+    /// What `auto` comes to. It takes an estimate and a cluster, so it is resolveOn() that fills this.
+    struct Pace {
+        int jobs = 1;
+        int saveInterval = 1;
+        double hangSeconds = 0;      ///< without a step, after which the watchdog ends an attempt
+        double firstStepSeconds = 0; ///< the same, before the first
+        double saveSeconds = 0;
+        double mostSeconds = 0; ///< that the run may hold its GPUs for; 0 if it does not renew itself
+        double mostSecondsPerCountedStep = 0;
+    };
+
     explicit Resolved(Plan plan);
     void settle();
 
@@ -80,6 +91,8 @@ public:
 
     /// The Hugging Face name or folder; "none" if there is no tokenizer.
     [[nodiscard]] std::string tokenizerName() const;
+    /// Why the checkpoints cannot become a Hugging Face model, as the end of a sentence; empty if they can.
+    [[nodiscard]] std::string_view exportObstacle() const;
     [[nodiscard]] int deferredOutputGradients() const { return pp > 1 ? wgradDeferralLimit : 0; }
 
     Optimizer optimizer;
@@ -87,6 +100,7 @@ public:
     Weights weights;
     Data data;
     Overlap overlap;
+    Pace pace;
     bool expandableSegments = false;
 
 private:

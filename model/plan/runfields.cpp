@@ -1,5 +1,7 @@
 #include "model/plan/runfields.h"
 
+#include "model/plan/learning.h"
+#include "model/plan/learningfields.h"
 #include "model/plan/resolved.h"
 
 #include <QRegularExpression>
@@ -8,6 +10,8 @@ namespace meshplan {
 namespace {
 
 using P = Plan;
+
+constexpr std::array<std::string_view, 3> exportNames{"hf", "adapter", "none"};
 
 /// A line that starts with a weight may hold a whole blend, as Megatron's --data-path does.
 Json blendEntries(const Json& raw) {
@@ -48,11 +52,22 @@ Json packingInForce(const Plan& plan) {
     return resolve(plan).data.isPacked;
 }
 
+Json evalIntervalInForce(const Plan& plan) {
+    return plan.isBenchmark() && !plan.evalInterval
+               ? Json()
+               : Json(plan.evalInterval.value_or(int(Learning(plan).evalInterval)));
+}
+
+Json exportInForce(const Plan& plan) {
+    return exportNames[size_t(plan.givenExport.value_or(resolve(plan).weights.exportedAs))];
+}
+
 Field dataField() {
     Field data =
         field("data", &P::givenData, "Data",
-              "mock or squad make a benchmark, which saves nothing. Your own: to pre-train, .bin/.idx prefixes, each "
-              "after an optional weight; to fine-tune, a folder with training.jsonl and validation.jsonl.")
+              "mock or squad make a benchmark, which saves nothing. To pre-train: files or folders of raw text, or "
+              ".bin/.idx prefixes, each after an optional weight. To fine-tune: a file of chats or of prompts and "
+              "answers, or a folder with training.jsonl.")
             .as(Disturbs::Training)
             .as(Role::Files)
             .oneOf({"mock", "squad"})
@@ -76,8 +91,8 @@ Field dataField() {
 Field overridesField() {
     Field overrides =
         field("overrides", &P::overrides, "Recipe overrides",
-              "Recipe attributes set last, to literal values: {optim.config.clip_grad: 0.5}. For megatron they are "
-              "flags: {clip_grad: 0.5}. A bare off, no or None "
+              "Recipe attributes set last, to literal values: {model.moe_z_loss_coeff: 0.001}. For megatron they are "
+              "flags: {eod_mask_loss: true}. A bare off, no or None "
               "is that value; quote it to get text. What another key governs is refused; checks and estimates do not "
               "see the rest.")
             .as(Role::Learning);
@@ -89,7 +104,7 @@ std::vector<Field> dataFields() {
     return {
         dataField(),
         field("validation_data", &P::validationData, "Validation data",
-              "Prefixes to validate on when pre-training. Without them, data_split sets a part of the data aside.")
+              "Data to validate on when pre-training. Without them, data_split sets a part of the data aside.")
             .as(Role::Files)
             .respelledBy(blendEntries),
         field("data_split", &P::dataSplit, "Split",
@@ -115,25 +130,20 @@ std::vector<Field> dataFields() {
 std::vector<Field> trainingFields() {
     return {
         field("token_budget", &P::tokenBudget, "Token budget",
-              "Tokens to train on, such as 300B or 1e12, for the estimate of days and cost. The job still stops after "
-              "its steps.")
+              "Tokens to train on, such as 300B or 1e12. On your own data it sets the steps. A benchmark keeps its "
+              "steps, and gives the days and cost of real training.")
             .as(Role::Learning)
             .range(1, 1e18)
             .withMagnitudes()
             .follows("the tokens of all steps"),
-        field("learning_rate", &P::learningRate, "Learning rate", "The peak of the cosine schedule.")
+        field("budget_sets_steps", &P::budgetSetsSteps, "Budget sets steps",
+              "If false, the token budget is only for the estimate of days and cost, as in plans of format 1.")
+            .as(Role::Learning),
+        field("epochs", &P::epochs, "Epochs",
+              "Passes over your training data. The job counts the data, and takes its steps from that.")
             .as(Role::Learning)
-            .range(0, 10)
-            .follows("the recipe's"),
-        field("min_learning_rate", &P::minLearningRate, "Final learning rate",
-              "The learning rate at the last step, where the cosine schedule ends.")
-            .as(Role::Learning)
-            .range(0, 10)
-            .follows("the recipe's, at most a tenth of the peak"),
-        field("warmup_steps", &P::warmupSteps, "Warm-up steps", "Steps over which the learning rate rises to its peak.")
-            .as(Role::Learning)
-            .range(0, maxSteps)
-            .follows("the recipe's, at most a tenth of the steps"),
+            .range(1e-6, 1e6)
+            .follows("what the steps take"),
         field("seeds", &P::seeds, "Seeds",
               "One whole run for each seed, with checkpoints of its own. It seeds the order of the data and the "
               "random weights.")
@@ -142,7 +152,7 @@ std::vector<Field> trainingFields() {
             .matching(R"(\A(0|[1-9]\d{0,8})\z)", "a whole number of up to nine digits"),
         field("eval_interval", &P::evalInterval, "Validate every", "Steps between validations on your own data.")
             .range(1, maxSteps)
-            .follows("the checkpoint interval"),
+            .follows("a stated checkpoint_interval, or else 500", evalIntervalInForce),
         field("eval_batches", &P::evalBatches, "Validation batches",
               "Global batches in one validation; 0 turns it off.")
             .range(0, maxSteps)
@@ -168,16 +178,24 @@ std::vector<Field> chainFields() {
               "Where your own training saves, and resumes from. Empty means in the job's folder, where only resume "
               "continues from it.")
             .as(Role::Files),
-        field("checkpoint_interval", &P::checkpointInterval, "Save every",
-              "Steps between checkpoints. A job also saves before its time limit and at its end.")
-            .range(1, maxSteps),
+        field("checkpoint_interval", &P::givenCheckpointInterval, "Save every",
+              "Steps between checkpoints. auto spaces them by the cluster's failure rate, at most four hours apart. A "
+              "job also saves before its time limit and at its end.")
+            .range(1, maxSteps)
+            .orWord("auto")
+            .follows("auto"),
         field("keep_checkpoints", &P::keepCheckpoints, "Keep",
-              "How many of the newest checkpoints to keep. The run deletes its older ones.")
+              "How many of the newest checkpoints to keep. The run deletes older ones that it wrote itself.")
             .as(Role::Files)
             .range(1, 100'000)
-            .follows("2 for nemo2, otherwise all"),
+            .orWord("all", allCheckpoints),
+        field("export", &P::givenExport, "Export",
+              "What the run ends with: a Hugging Face model, into which LoRA is merged; a PEFT adapter; or only its "
+              "checkpoints.")
+            .oneOf({exportNames.begin(), exportNames.end()})
+            .follows("hf where the model can be converted", exportInForce),
         field("initial_checkpoint", &P::initialCheckpoint, "Start from",
-              "A checkpoint in the target's format. Fine-tuning then needs no import.")
+              "hf://NAME, a folder in Hugging Face's format, or a checkpoint in the target's.")
             .as(Role::Files),
         field("initial_weights_only", &P::initialWeightsOnly, "Weights only",
               "Pre-training takes only the weights of that checkpoint, not its optimizer and step.")
@@ -186,13 +204,21 @@ std::vector<Field> chainFields() {
               "The step of that checkpoint; steps_per_job and MLPerf's sample counts start here.")
             .as(Role::Learning)
             .range(0, maxSteps),
-        field("chain", &P::chain, "Jobs in the chain",
-              "Queue this many jobs, each resuming from the one before, for a run longer than the time limit.")
-            .range(1, 200),
+        field("chain", &P::givenChain, "Jobs in the chain",
+              "Jobs to queue, each resuming from the one before. auto queues what the estimate needs, and renews the "
+              "last job up to 1.5 times the estimated GPU-hours.")
+            .range(1, maxChain)
+            .orWord("auto")
+            .follows("auto"),
         field("steps_per_job", &P::stepsPerJob, "Steps per job", "Each job saves and ends after this many steps.")
             .range(1, maxSteps)
             .follows("until the time limit"),
-        field("retries", &P::retries, "Retries", "Requeue a failed job this many times.").range(0, 100),
+        field("retries", &P::retries, "Retries",
+              "Requeue a failed job this many times. auto restarts your own training until it fails twice without a "
+              "new checkpoint, or with NaN or out of memory.")
+            .range(0, 100)
+            .orWord("auto")
+            .follows("auto"),
         field("after_jobs", &P::afterJobs, "After jobs", "Slurm job ids that must succeed first.")
             .separatedBy(", :[]")
             .matching(R"(\A\d{1,10}\z)", "a Slurm job id"),
@@ -228,7 +254,7 @@ std::vector<Field> loggingFields() {
         overridesField(),
         field("version", &P::version, "Format version",
               "Which edition of these keys the file is written in. meshplan states it in every plan that it saves.")
-            .range(1, 1),
+            .range(1, planFormat),
     };
 }
 
@@ -237,6 +263,7 @@ std::vector<Field> loggingFields() {
 std::vector<FieldList::Group> withRunFields(std::vector<FieldList::Group> groups) {
     std::vector<FieldList::Group> own{{"Data", dataFields(), {.isLeftOutOfTrials = true}},
                                       {"Training", trainingFields(), {.isLeftOutOfTrials = true}},
+                                      {"Optimizer and schedule", learningFields(), {.isLeftOutOfTrials = true}},
                                       {"Checkpoints and chains", chainFields(), {.isLeftOutOfTrials = true}},
                                       {"Names and logs", loggingFields()}};
     for (FieldList::Group& group : own) {

@@ -87,8 +87,8 @@ void checkFsdp(const Resolved& plan, Findings& findings) {
     const Release& release = plan.knownRelease();
     findings.errorIf(plan.pp > plan.mostStages(), "fsdp-with-pp", {"fsdp", "pp"},
                      "Megatron's FSDP lays its mesh over all GPUs, so it needs pp = 1, but pp is {}.", plan.pp);
-    findings.errorIf(plan.optimizer.algorithm == Resolved::Optimizer::Algorithm::Muon, "fsdp-with-muon", {"fsdp"},
-                     "This model's recipe trains with Muon, which cannot update the shards that FSDP keeps.");
+    findings.errorIf(plan.optimizer.algorithm == Algorithm::Muon, "fsdp-with-muon", {"fsdp"},
+                     "This plan trains with Muon, which cannot update the shards that FSDP keeps.");
     findings.errorIf(plan.tpPpDpMapping && !can.placeStagesFirstUnderFsdp, "fsdp-with-mapping",
                      {"use_tp_pp_dp_mapping", "fsdp"}, "{} refuses FSDP with stages placed before replicas.",
                      plan.target->name);

@@ -7,7 +7,6 @@
 
 #include <fmt/ranges.h>
 
-#include <cmath>
 #include <set>
 
 namespace meshplan {
@@ -19,7 +18,7 @@ void checkBlend(const Strings& blend, const char* key, bool holdsPrefixes, Findi
     for (size_t i = 0; paired && i < blend.size(); i += 2)
         paired = toNumber<double>(blend[i]).value_or(0) > 0;
     findings.errorIf(weights > 0 && !paired, "data-weights", {key},
-                     "Give a positive weight before every prefix, or before none.");
+                     "Give a positive weight before every path, or before none.");
     const auto file = std::ranges::find_if(blend, isIndexedFile);
     if (holdsPrefixes && file != blend.end())
         findings.errorIf(true, "data-prefix", {key},
@@ -47,13 +46,17 @@ void checkData(const Resolved& plan, Findings& findings) {
         "meshplan writes vision-language jobs only on mock data; set your own data module in the profile's "
         "recipe_lines.");
     findings.errorIf(!pretrain && plan.givenData.size() > 1, "data-for-task", {"data"},
-                     "Fine-tuning reads one folder, but data lists {} entries.", plan.givenData.size());
+                     "Fine-tuning reads one file or folder, but data lists {} entries.", plan.givenData.size());
     checkBlend(plan.givenData, "data", pretrain, findings);
     checkBlend(plan.validationData, "validation_data", pretrain, findings);
     findings.errorIf(matches(plan.dataSplit, R"(\A0+,)"), "data-split", {"data_split"},
                      "The split {} leaves no data to train on; its first share must be above 0.", plan.dataSplit);
     findings.errorIf(plan.data.hasExamples && plan.data.tokenizer == Resolved::Data::Tokenizer::None,
                      "tokenizer-needed", {"tokenizer"}, "Fine-tuning data is text, so it needs a real tokenizer.");
+    const bool hasRawText = pretrain && (std::ranges::any_of(plan.givenData, isFileOfRecords) ||
+                                         std::ranges::any_of(plan.validationData, isFileOfRecords));
+    findings.errorIf(hasRawText && !plan.isBenchmark() && plan.data.tokenizer == Resolved::Data::Tokenizer::None,
+                     "tokenizer-needed", {"tokenizer"}, "Raw text needs a real tokenizer.");
     findings.warnIf(
         !plan.asked().givenPackedSequences && plan.microBatch > 1 && plan.data.packsByDefault, "packing-off",
         {"micro_batch", "packed_sequences"},
@@ -77,18 +80,22 @@ void checkRealTraining(const Resolved& plan, Findings& findings) {
                     "The plan gives no global_batch, so a step trains on {}, one microbatch for each replica, and that "
                     "changes with the layout.",
                     counted(plan.globalBatch(), "sample"));
-    findings.errorIf(plan.startStep >= plan.steps, "start-step", {"start_step", "steps"},
-                     "The run starts at step {}, but ends at step {}.", plan.startStep, plan.steps);
-    const long long reach = plan.startStep + 1LL * plan.chain * plan.stepsPerJob.value_or(plan.steps);
-    findings.warnIf(reach < plan.steps && !plan.mlperf, "chain-too-short", {"steps_per_job", "chain"},
-                    "The chain reaches step {} of {}; when it has ended, 'meshplan-cli resume RUN' continues the run.",
-                    reach, plan.steps);
-    findings.warnIf(std::abs(plan.stepsForBudget() - plan.steps) > std::max(1.0, 0.01 * plan.steps), "budget-and-steps",
-                    {"steps", "token_budget"}, "The token budget takes {:.0f} steps, but the job stops after {}.",
-                    plan.stepsForBudget(), plan.steps);
     findings.errorIf(plan.targetLoss && plan.evalBatches == 0, "target-loss-needs-validation",
                      {"eval_batches", "target_loss"},
                      "A target loss needs validation, which eval_batches 0 turns off.");
+}
+
+void checkExport(const Resolved& plan, Findings& findings) {
+    if (plan.weights.exportedAs == Export::None) {
+        findings.noteIf(!plan.givenExport && plan.can().exportWeights, "no-export",
+                        "The run ends without a Hugging Face model, because {}.", plan.exportObstacle());
+        return;
+    }
+    if (findings.errorIf(!plan.exportObstacle().empty(), "export-impossible", {"export", "target", "fsdp"},
+                         "The run cannot be exported, because {}.", plan.exportObstacle()))
+        return;
+    findings.errorIf(plan.weights.exportedAs == Export::Adapter && plan.task != Task::Lora, "export-needs-lora",
+                     {"export"}, "Only LoRA trains an adapter that could be exported.");
 }
 
 void reportUnknownRelease(const Resolved& plan, Findings& findings) {
@@ -108,20 +115,11 @@ void checkRun(const Resolved& plan, Findings& findings) {
         "Profiling is to end at step {}, before it starts at step {}.", plan.profileEnd, plan.profileStart);
     if (!plan.hasKnownRelease())
         reportUnknownRelease(plan, findings);
-    findings.errorIf(plan.learningRate == 0.0 && !plan.isBenchmark(), "learning-rate-zero", {"learning_rate"},
-                     "With a learning rate of 0 the model would learn nothing.");
-    findings.warnIf(plan.learningRate == 0.0 && plan.isBenchmark(), "learning-rate-zero", {"learning_rate"},
-                    "With a learning rate of 0 the weights never change, so the loss will not fall.");
     for (const std::string& entry : plan.unsettled)
         findings.warnIf(true, "unsettled", {"unsettled"}, "The import left this unsettled, so there is no job yet. {}",
                         entry);
     findings.errorIf(std::ranges::contains(plan.seeds, "0"), "seed-zero", {"seeds"},
                      "Megatron refuses the seed 0; seeds start at 1.");
-    findings.errorIf(plan.minLearningRate > plan.learningRate.value_or(10), "learning-rates",
-                     {"min_learning_rate", "learning_rate"}, "The final learning rate is above the peak.");
-    findings.errorIf(plan.warmupSteps >= plan.steps && !plan.mlperf, "warmup-steps", {"warmup_steps", "steps"},
-                     "A warm-up of {} steps does not end within the run's {}.", plan.warmupSteps.value_or(0),
-                     plan.steps);
     findings.errorIf(
         std::set(plan.seeds.begin(), plan.seeds.end()).size() < plan.seeds.size() || plan.seeds.size() > 32, "seeds",
         {"seeds"}, "Give up to 32 seeds, each once: two runs of one seed would share their checkpoints.");
@@ -130,7 +128,8 @@ void checkRun(const Resolved& plan, Findings& findings) {
 void checkOverriddenFlag(const std::string& name, const Json& value, Findings& findings) {
     const char* const rule = "override-is-no-flag";
     if (findings.errorIf(name.find_first_of(".[") != std::string::npos, rule, {"overrides", "target"},
-                         "This target's overrides are the names of flags, such as clip_grad, and {} is none.", name))
+                         "This target's overrides are the names of flags, such as eod_mask_loss, and {} is none.",
+                         name))
         return;
     // A second flag could ride along in a list.
     const bool isPlain = std::ranges::all_of(value, [&](const Json& item) {
@@ -174,13 +173,16 @@ void checkLoraTargets(const Resolved& plan, Findings& findings) {
 void checkJob(const Resolved& plan, Findings& findings) {
     checkModel(plan, findings);
     checkRun(plan, findings);
+    checkLearning(plan, findings);
     checkOverrides(plan, findings);
     if (plan.task == Task::Lora && plan.givenLoraTargets)
         checkLoraTargets(plan, findings);
     if (plan.recipe().exists())
         checkData(plan, findings);
-    if (!plan.isBenchmark())
+    if (!plan.isBenchmark()) {
         checkRealTraining(plan, findings);
+        checkExport(plan, findings);
+    }
     if (findings.wantsAdvice())
         reportUnused(plan, findings);
 }

@@ -18,21 +18,23 @@ void checkImport(const Resolved& plan, Findings& findings) {
     const Architecture& architecture = plan.architecture();
     const Strings& reshaped = plan.model->reshaped();
     const std::string& limit = plan.support().importLimit;
+    const bool isOfModel = plan.hubName() == architecture.hfId; // the import step compares others with the model
     if (findings.errorIf(
-            !reshaped.empty(), "weights-do-not-fit", {"initial_checkpoint", "model"},
+            isOfModel && !reshaped.empty(), "weights-do-not-fit", {"initial_checkpoint", "model"},
             "The weights of {} do not fit this model, which differs in {}. Set hf_id or initial_checkpoint to "
             "weights of its own shape.",
             architecture.hfId, plainText(reshaped)) ||
         findings.errorIf(
-            architecture.hfTokenizerOnly, "weights-do-not-fit", {"initial_checkpoint", "model"},
+            plan.initialCheckpoint.empty() && architecture.hfTokenizerOnly, "weights-do-not-fit",
+            {"initial_checkpoint", "model"},
             "{} is only the model that this one came from. Set hf_id to the repository or folder with this "
             "model's own weights, with no hf_tokenizer_only, or set initial_checkpoint.",
             architecture.hfId) ||
         findings.errorIf(!limit.empty(), "weights-not-importable", {"target", "initial_checkpoint", "model"},
-                         "{} cannot import the weights of {}: {}.", plan.knownRelease().library, architecture.hfId,
-                         limit))
+                         "{} cannot import the weights of {}: {}.", plan.knownRelease().library, plan.hubName(), limit))
         return;
-    findings.noteIf(true, "weights", "Fine-tuning starts from the weights of {}.", architecture.hfId);
+    findings.noteIf(true, "weights", "{} starts from the weights of {}.",
+                    plan.task == Task::Pretrain ? "Pre-training" : "Fine-tuning", plan.hubName());
     // Core's group_limited_topk against transformers' route_tokens_to_experts.
     const bool limitsGroups = architecture.experts > 0 && architecture.routerGroupTopK > 0 &&
                               architecture.routerGroupTopK < architecture.routerGroups;
@@ -53,12 +55,22 @@ void checkWeights(const Resolved& plan, Findings& findings) {
         "Fine-tuning needs weights to start from. Give the model its Hugging Face name as "
         "hf_id, or set initial_checkpoint.");
     findings.errorIf(!noWeights && !vision && plan.data.tokenizer == Resolved::Data::Tokenizer::OfModel &&
-                         architecture.hfId.empty(),
+                         plan.hubName().empty(),
                      "tokenizer-needed", {"tokenizer", "model"},
                      "This model has no Hugging Face name, so name a tokenizer for your data.");
-    findings.noteIf(!pretrain && !plan.initialCheckpoint.empty(), "weights",
+    const bool namesRepository = plan.initialCheckpoint.starts_with(hubScheme);
+    if (findings.errorIf(namesRepository && !matches(plan.initialRepository(), R"(\A(\w[\w.-]*/)?\w[\w.-]*\z)"), "path",
+                         {"initial_checkpoint"}, "'{}' names no repository. Write hf://OWNER/NAME.",
+                         plan.initialCheckpoint))
+        return;
+    findings.noteIf(!pretrain && !plan.initialCheckpoint.empty() && !namesRepository, "weights",
                     "Fine-tuning starts from the weights in {}.", plan.initialCheckpoint);
-    if (pretrain || !plan.initialCheckpoint.empty() || architecture.hfId.empty())
+    findings.noteIf(pretrain && plan.initialCheckpoint.empty() && !plan.isBenchmark() && !architecture.hfId.empty(),
+                    "weights",
+                    "Pre-training starts from random weights. To continue from the published ones, set "
+                    "initial_checkpoint to {}{}.",
+                    architecture.hfId.starts_with('/') ? "" : hubScheme, architecture.hfId);
+    if (!namesRepository && (pretrain || !plan.initialCheckpoint.empty() || architecture.hfId.empty()))
         return;
     const bool hasNoClass = plan.model->base().empty() && architecture.family.empty();
     if (findings.errorIf(

@@ -28,6 +28,7 @@ void checkStages(const Resolved& plan, Findings& findings);
 void checkFeatures(const Resolved& plan, Findings& findings);
 void checkGraphs(const Resolved& plan, Findings& findings);
 void checkModel(const Resolved& plan, Findings& findings);
+void checkLearning(const Resolved& plan, Findings& findings);
 void checkJob(const Resolved& plan, Findings& findings);
 void reportUnused(const Resolved& plan, Findings& findings);
 void checkSite(const Resolved& plan, const Site& site, Findings& findings);

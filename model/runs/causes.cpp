@@ -121,7 +121,7 @@ std::vector<Cause> causesInInputs() {
                    "mounts.",
          .patterns = {"bad (header|version), cannot read", R"(\.idx and \.bin files cannot be found)",
                       R"(No such file or directory: .*\.(idx|jsonl)')", "meshplan: .* is not a JSON record",
-                      "meshplan: record [0-9]+ of"}},
+                      "meshplan: record [0-9]+ of", "meshplan: .*, (line|row|record) [0-9]+, "}},
     };
 }
 
@@ -159,6 +159,13 @@ std::vector<Cause> causesInTraining() {
         {.name = "slow step",
          .advice = "A step took longer than the plan's step_time_limit. Look for a slow node.",
          .patterns = {"meshplan: a step took"}},
+        {.name = "hang",
+         .advice = "No step ended for so long that the watchdog ended the job. Suspect a hung node or file system. If "
+                   "steps or saves really take that long here, raise the profile's hang_seconds.",
+         .patterns = {"meshplan: no step has ended for"}},
+        {.name = "spending ceiling",
+         .advice = "The run has spent one and a half times its estimated GPU-hours, so it saved and stopped.",
+         .patterns = {"meshplan: the run has reached its ceiling"}},
     };
 }
 

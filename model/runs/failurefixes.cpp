@@ -18,8 +18,8 @@ std::vector<Fix> fixesForFailure(std::string_view cause, const Plan& plan, const
         return {{"Use expandable segments", set}};
     if (const Json set = {{"tp_comm_overlap", false}}; cause == tensorOverlapCause && valid(set))
         return {{"Turn tensor overlap off", set}};
-    if (cause == timeLimitCause && plan.isBenchmark() && plan.steps > 1)
-        return {{fmt::format("Use steps {}", plan.steps / 2), {{"steps", plan.steps / 2}}}};
+    if (cause == timeLimitCause && plan.isBenchmark() && plan.steps() > 1)
+        return {{fmt::format("Use steps {}", plan.steps() / 2), {{"steps", plan.steps() / 2}}}};
     const auto figures = estimate(plan, site);
     if ((cause != gpuMemoryCause && cause != fragmentationCause) || !figures)
         return {};

@@ -5,20 +5,12 @@
 #include "model/job/trainingrecord.h"
 #include "model/plan/planfile.h"
 #include "model/runs/failurefixes.h"
+#include "model/runs/results.h"
 
 #include <fmt/ranges.h>
 
 namespace meshplan {
 namespace {
-
-/// A job resolves its paths in its own folder.
-std::string pathInRun(const Run& run, const std::string& path, const char* fallback) {
-    return path.starts_with('/') ? path : run.folder + "/" + (path.empty() ? fallback : path);
-}
-
-std::string checkpointFolderOf(const Run& run, const Plan& plan) {
-    return pathInRun(run, plan.checkpointDir, "checkpoints");
-}
 
 /// A run that failed before its first steps has nothing that a fix would have to load, unless it continued another.
 bool mayHaveSaved(const Run& run, const Plan& plan) {
@@ -36,9 +28,14 @@ void requireStepsLeft(const History& history, const Run& run, const Plan& next) 
         if (!done || done->isBenchmark() || checkpointFolderOf(other, *done) != next.checkpointDir ||
             !trainingDifferences(*done, next).empty())
             continue;
-        if (next.steps <= done->steps && next.targetLoss == done->targetLoss)
+        if (next.targetLoss != done->targetLoss || next.countsSteps() != done->countsSteps())
+            continue;
+        if (done->countsSteps() && next.epochs <= done->epochs)
+            throw InputError("{} finished this training; to train on, give more than its {} epochs", other.id,
+                             done->epochs.value_or(0));
+        if (!done->countsSteps() && next.steps() <= done->steps())
             throw InputError("{} finished this training; to train on, give more than its {} steps", other.id,
-                             done->steps);
+                             done->steps());
     }
 }
 
@@ -59,7 +56,7 @@ Json continuationOf(const Run& run, const Plan& plan) {
 }
 
 bool isResumable(const Run& run) {
-    if (!run.state.isFinal() || run.finished)
+    if (!run.state.isFinal() || run.finished || run.isExport())
         return false;
     const std::optional<Plan> plan = run.readablePlan();
     return plan && !plan->isBenchmark();
@@ -68,6 +65,8 @@ bool isResumable(const Run& run) {
 Plan planToResume(History& history, Cluster& cluster, const Run& run, const Json& changes) {
     if (run.state == JobState::Imported)
         throw InputError("{} is an imported log, which has no checkpoints to continue from", run.id);
+    if (run.isExport())
+        throw InputError("{} only exported a checkpoint; resume the run that trained it", run.id);
     const Plan earlier = within("the plan of " + run.id, [&] { return run.plan(); });
     if (earlier.isBenchmark())
         throw InputError("{} is a benchmark, which saves no checkpoints; submit its plan again", run.id);

@@ -80,6 +80,8 @@ const JobStatus* Run::trainingJob() const {
 }
 
 std::string Run::outcome() const {
+    if (state == JobState::Completed && isExport())
+        return "exported";
     if (state == JobState::Completed)
         return finished ? "training finished" : "stopped before the last step";
     if (!diagnosis.cause.empty() && isOver())

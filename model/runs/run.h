@@ -40,6 +40,8 @@ struct Run {
     [[nodiscard]] bool isOver() const {
         return state.isFinal() || state == JobState::NotSubmitted || state == JobState::Imported;
     }
+    /// Whether it only exports a checkpoint of another run.
+    [[nodiscard]] bool isExport() const { return !jobs.empty() && std::ranges::none_of(jobs, &JobStatus::trains); }
     /// The job whose log matters now: the running one, the one that failed, or the last that ran. Null without jobs.
     [[nodiscard]] const JobStatus* currentJob() const;
     /// The same among the jobs that train, whose logs have the measurements.

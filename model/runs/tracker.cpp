@@ -4,6 +4,7 @@
 #include "model/cluster/slurm/submission.h"
 #include "model/estimate/estimate.h"
 
+#include "model/advise/outlook.h"
 #include "model/cluster/slurm/jobfolder.h"
 #include "model/plan/planfile.h"
 #include "model/rules/rules.h"
@@ -137,10 +138,17 @@ std::map<std::string, RunStatus> pollAndStore(History& history, Cluster& cluster
 std::string Submission::summary() const {
     std::vector<long long> ids;
     std::ranges::transform(run.jobs, std::back_inserter(ids), &JobStatus::id);
-    return fmt::format("Submitted {} as job {}{}. {}{}", run.id, fmt::join(ids, ", "),
-                       checked.expectedStart.empty() ? "" : ", expected to start at " + checked.expectedStart,
-                       checked.content == FolderContent::Checkpoints ? "It continues from the last checkpoint. " : "",
-                       checked.warning);
+    constexpr size_t mostIds = 8;
+    const std::string jobs = ids.size() > mostIds ? fmt::format("{} and {} more", ids.front(), ids.size() - 1)
+                                                  : fmt::to_string(fmt::join(ids, ", "));
+    Strings sentences{
+        fmt::format("Submitted {} as job {}{}.", run.id, jobs,
+                    checked.expectedStart.empty() ? "" : ", expected to start at " + checked.expectedStart),
+        checked.content == FolderContent::Checkpoints ? "It continues from the last checkpoint." : "", checked.warning,
+        outlook};
+    sentences.append_range(checked.data);
+    std::erase(sentences, "");
+    return fmt::to_string(fmt::join(sentences, " "));
 }
 
 Preflight checkSubmission(Cluster& cluster, const Plan& plan, const Site& site, const SubmitOptions& options) {
@@ -161,6 +169,14 @@ Preflight checkSubmission(Cluster& cluster, const Plan& plan, const Site& site, 
 Submission submit(History& history, Cluster& cluster, const Plan& plan, const Site& site,
                   const SubmitOptions& options) {
     const Preflight checked = checkSubmission(cluster, plan, site, options);
+    Submission submission = recordAndSend(history, cluster, plan, renderJob(plan, site), checked, options);
+    if (const std::optional<Estimate> figures = estimate(plan, site))
+        submission.outlook = Outlook(plan, site, *figures).describe();
+    return submission;
+}
+
+Submission recordAndSend(History& history, Cluster& cluster, const Plan& plan, const std::vector<JobFile>& files,
+                         const Preflight& checked, const SubmitOptions& options) {
     Run run = newRun(plan, cluster.profile());
     run.folder = (Path(checked.jobDir) / run.id).string();
     run.trial = options.trial;
@@ -170,7 +186,7 @@ Submission submit(History& history, Cluster& cluster, const Plan& plan, const Si
 
     RunStatus status;
     try {
-        status = sendJob(cluster, renderJob(plan, site), run.folder, run.id, options.unrecorded);
+        status = sendJob(cluster, files, run.folder, run.id, options.unrecorded);
     } catch (const ClusterError& error) {
         throw ClusterError(
             fmt::format("{}\nThe run {} may have been queued. Do not submit it again: the list of runs will say.",

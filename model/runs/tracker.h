@@ -9,6 +9,7 @@ namespace meshplan {
 struct Submission {
     Run run;
     Preflight checked;
+    std::string outlook; ///< sentences on what a training will take
 
     [[nodiscard]] std::string summary() const;
 };
@@ -26,6 +27,10 @@ Preflight checkSubmission(Cluster& cluster, const Plan& plan, const Site& site, 
 /// really queued. Throws an InputError for an invalid plan and a ClusterError for a refusal or a lost link.
 Submission submit(History& history, Cluster& cluster, const Plan& plan, const Site& site,
                   const SubmitOptions& options = {});
+
+/// The second half of submit(), for files that have been checked.
+Submission recordAndSend(History& history, Cluster& cluster, const Plan& plan, const std::vector<JobFile>& files,
+                         const Preflight& checked, const SubmitOptions& options);
 
 inline constexpr int trialSteps = 20;
 

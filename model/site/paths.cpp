@@ -1,4 +1,5 @@
 #include "model/site/paths.h"
+#include "model/plan/blend.h"
 
 namespace meshplan {
 namespace {
@@ -32,7 +33,7 @@ std::vector<DataPath> dataPaths(const Plan& plan) {
     const auto addBlend = [&](const char* key, const Strings& blend) {
         for (const std::string& item : blend) {
             if (!toNumber<double>(item))
-                add(key, item, false, pretrain);
+                add(key, item, false, pretrain && !isFileOfRecords(item));
         }
     };
     if (!plan.isBenchmark()) {
@@ -42,7 +43,7 @@ std::vector<DataPath> dataPaths(const Plan& plan) {
         add("checkpoint_dir", plan.checkpointDir, true);
         add("index_dir", pretrain ? plan.indexDir : "", true);
     }
-    add("initial_checkpoint", plan.initialCheckpoint);
+    add("initial_checkpoint", plan.initialCheckpoint.starts_with(hubScheme) ? "" : plan.initialCheckpoint);
     add("nccl_config", plan.ncclConfig);
     // These two are Hugging Face names unless they look like paths.
     for (const auto& [key, name] :
@@ -59,7 +60,7 @@ std::string hostPath(const Profile& profile, const std::string& path) {
 std::string mountFor(const Profile& profile, const DataPath& data) {
     if (profile.runtime == Runtime::None || !data.path.starts_with('/') || mountedSource(profile, data.path))
         return "";
-    Path folder = data.isPrefix ? Path(data.path).parent_path() : Path(data.path);
+    Path folder = data.isPrefix || isFileOfRecords(data.path) ? Path(data.path).parent_path() : Path(data.path);
     // A mount cannot name such a folder, but can name one above it.
     while (matches(folder.string(), profile.runtime == Runtime::Pyxis ? R"([\x00- ,:])" : R"([\x00-\x1f,:"])"))
         folder = folder.parent_path();

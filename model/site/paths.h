@@ -9,7 +9,7 @@ struct DataPath {
     const char* key;
     std::string path;
     bool written = false;
-    bool isPrefix = false; ///< of a .bin and an .idx file
+    bool isPrefix = false; ///< of a .bin and an .idx file, unless it is a folder of raw text
 };
 
 std::vector<DataPath> dataPaths(const Plan& plan);

@@ -11,9 +11,13 @@ template <>
 struct Codec<TimeLimit> {
     static constexpr Kind kind = Kind::Text;
     static Json encode(const TimeLimit& limit) {
+        if (limit.isLeftToPartition)
+            return "default";
         return limit.seconds == 0 ? "unlimited" : formatTimeLimit(limit.seconds);
     }
     static TimeLimit decode(const Json& value) {
+        if (value == "default")
+            return {.isLeftToPartition = true};
         const auto seconds = parseTimeLimit(plainText(value));
         if (!seconds)
             throw InputError("expected a time such as 04:00:00, 2-00:00:00 or 4h, not '{}'", plainText(value));
@@ -64,7 +68,8 @@ std::vector<Field> slurmFields() {
         oneLine(field("partition", &P::partition, "Partition", "Empty means the cluster's default.")),
         oneLine(field("qos", &P::qos, "QOS", "Slurm's quality of service.")),
         field("time_limit", &P::timeLimit, "Time limit",
-              "For each job. Slurm reads 4:00 as four minutes; write 04:00:00 or 4h."),
+              "For each job. Slurm reads 4:00 as four minutes; write 04:00:00 or 4h. default leaves it to the "
+              "partition."),
         field("gpu_request", &P::gpuRequest, "GPU request",
               "The directive that asks for GPUs. Some sites need one, and some refuse both.")
             .oneOf({"gpus-per-node", "gres", "none"}),
@@ -77,6 +82,13 @@ std::vector<Field> slurmFields() {
         field("signal_seconds", &P::signalSeconds, "Warning time",
               "Your own training is told to save this many seconds before the limit. Allow a step and a checkpoint.")
             .range(1, 65535),
+        field("hang_seconds", &P::hangSeconds, "Hang time",
+              "Your own training counts as hung, and is ended, after this many seconds without a step. 0 turns the "
+              "watchdog off.")
+            .range(0, 1e7)
+            .follows("five minutes, ten steps and three saves"),
+        field("notify_email", &P::notifyEmail, "Mail to", "Slurm writes to this address when a run ends or fails.")
+            .matching(R"(\A\w[\w.+'-]*(@[\w.-]+)?\z)", "a mail address"),
         field("exclude_nodes", &P::excludeNodes, "Excluded nodes",
               "Jobs stay off these nodes. Ranges such as gpu[01-04] are allowed.")
             .separatedBy("\n ")
@@ -141,6 +153,10 @@ std::vector<Field> factFields() {
             .range(1, 1 << 20)
             .follows("unknown"),
         field("max_time", &P::maxTime, "Longest job", "The partition's time limit."),
+        field("max_jobs", &P::maxJobs, "Most queued jobs",
+              "How many jobs the site lets you queue. An automatic chain stays within that, and renews itself.")
+            .range(1, 1 << 20)
+            .follows("unknown"),
         field("slurm_version", &P::slurmVersion, "Slurm version", "Decides which options can be used."),
         field("network_gbit_per_s", &P::networkGbitPerSecond, "Network", "Gbit/s between nodes, for each GPU.")
             .range(0.1, 1e6)
@@ -151,6 +167,12 @@ std::vector<Field> factFields() {
         field("price_per_gpu_hour", &P::pricePerGpuHour, "Price", "Of one GPU for one hour, in any currency.")
             .range(0, 1e9)
             .follows("no cost is shown"),
+        field("failures_per_gpu_hour", &P::failuresPerGpuHour, "Failure rate",
+              "Unplanned stops for each GPU and hour. It spaces the checkpoints, and enters days and cost.")
+            .range(0, 1),
+        field("storage_gb_per_s", &P::storageGbPerSecond, "Storage speed",
+              "GB/s at which a job writes and reads a checkpoint.")
+            .range(0.001, 1e6),
         field("stand_in", &P::standIn, "Stand-in trainer",
               "Nothing really trains here, so runs never calibrate estimates."),
         field("version", &P::version, "Format version", "Which edition of these keys the file is written in.")
@@ -204,7 +226,7 @@ void validate(const Profile& profile) {
 }
 
 Profile parseProfile(const YamlDocument& document, const std::string& name) {
-    requireKnownVersion(document);
+    requireKnownVersion(document, Profile().version);
     Profile profile{.name = name};
     profileTable().read(profile, document);
     // A variable keeps its spelling: False is not false, and 1.10 is not 1.1.

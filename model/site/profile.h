@@ -9,7 +9,8 @@ enum class Runtime : std::uint8_t { Pyxis, Apptainer, None };
 enum class GpuRequest : std::uint8_t { GpusPerNode, Gres, None };
 
 struct TimeLimit {
-    long long seconds = 0; ///< 0 is no limit
+    long long seconds = 0; ///< 0 is no limit, or none that meshplan knows
+    bool isLeftToPartition = false;
 };
 
 /// Names of nodes with commas between them, each of which may hold ranges, as gpu[01-04,07] does.
@@ -39,6 +40,8 @@ struct Profile {
     bool exclusive = true;
     std::optional<bool> segments;
     int signalSeconds = 300;
+    std::optional<int> hangSeconds;
+    std::string notifyEmail;
     Strings excludeNodes;
     Strings directives;
 
@@ -61,10 +64,13 @@ struct Profile {
     std::optional<int> gpusPerNode;
     std::optional<int> maxNodes;
     TimeLimit maxTime;
+    std::optional<int> maxJobs;
     std::string slurmVersion;
     std::optional<double> networkGbitPerSecond;
     std::optional<int> nvlinkDomain;
     std::optional<double> pricePerGpuHour;
+    double failuresPerGpuHour = 2e-5; ///< as in the training of Llama 3 405B, arXiv 2407.21783
+    double storageGbPerSecond = 15;
     bool standIn = false;
 
     /// Whether this Slurm takes --segment, which came with 24.05.
@@ -72,6 +78,11 @@ struct Profile {
         return segments.value_or(slurmVersion.empty() || slurmVersion >= "24.05");
     }
 };
+
+/// What stands in when the user has named no cluster. It assumes no time limit.
+inline Profile noProfile() {
+    return {.name = "default", .timeLimit = {.isLeftToPartition = true}};
+}
 
 const Table<Profile>& profileTable();
 

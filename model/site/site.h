@@ -7,7 +7,7 @@ namespace meshplan {
 
 /// Where a plan is to run. The default stands for NVIDIA's reference system of the plan's GPU.
 struct Site {
-    Profile profile;
+    Profile profile = noProfile();
     /// Measured over estimated step time on this cluster, by GPU id.
     std::map<std::string, double> timeFactors;
 

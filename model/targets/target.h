@@ -15,7 +15,8 @@ struct TargetCode {
     LogLine (*readLogLine)(std::string_view);
 };
 
-/// Throws an InputError if the release is unknown, has no recipe for the plan, or the sizes define no layout.
+/// `plan` comes from resolveOn(). Throws an InputError if the release is unknown, has no recipe for the plan, or the
+/// sizes define no layout.
 Job writeJob(const Resolved& plan, const Profile& profile);
 
 /// A log does not say which target wrote it, so each of them tries the line.

@@ -1,29 +1,19 @@
-"""Brings a job's weights and data into the cache."""
+"""Brings a job's weights and sample index into the cache, and counts its steps."""
 
-import json
 import logging
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from cache import CACHE, digest_of_files, provide
-from huggingface_hub import snapshot_download
-from job import INDEX, version
+from cache import CACHE, digest_of_files, provide, replace_link
+from hub import files_of
+from job import INDEX, PREPARED, version
 
-TOKENIZER_FILES = ["tokenizer*", "vocab*", "merges*", "special_tokens*", "added_tokens*", "*.model", "*.jinja"]
 WEIGHT_FILES = ["model*.safetensors", "pytorch_model*.bin"]  # in the order in which transformers prefers them
 # What each converter logs when it leaves a weight unset.
 MISSING_WEIGHT_WARNINGS = {
     "megatron.bridge.models.conversion.model_bridge": ("Can't find", "No mapping found"),
     "transformers.modeling_utils": ("are newly initialized",),
 }
-
-
-def files_of(name: str, patterns: list[str]) -> list[Path]:
-    """Those files of a Hugging Face folder or repository that match."""
-    folder = Path(name)
-    if not folder.is_absolute():
-        folder = Path(snapshot_download(name, allow_patterns=patterns, ignore_patterns=["*/*"]))
-    return sorted({file for pattern in patterns for file in folder.glob(pattern) if file.is_file()})
 
 
 def refuse_missing_weight(record: logging.LogRecord) -> bool:
@@ -45,52 +35,15 @@ def import_weights(name: str, library: str, convert: Callable[[Path], None]) -> 
     raise SystemExit(f"meshplan: {name} holds no weights: no file is named {' or '.join(WEIGHT_FILES)}.")
 
 
-def copy_records(source: Path, copy: Path) -> None:
-    """The libraries index a file by its line ends, and so fail on a blank line or a byte-order mark."""
-    with source.open(encoding="utf-8-sig") as lines, copy.open("w", encoding="utf-8") as records:
-        for number, line in enumerate(lines, 1):
-            if not line.strip():
-                continue
-            try:
-                json.loads(line)
-            except ValueError as error:
-                raise SystemExit(f"meshplan: {source}, line {number}, is not a JSON record: {error}") from None
-            print(line.strip(), file=records)
-
-
-def prepare_examples(
-    sources: list[Path],
-    tokenizer: str,
-    settings: object,
-    pack: Callable[[Path], None],
-) -> Path:
-    """The job trains on a copy of `sources`, so their folder may be read-only, and edits cannot reach a live run."""
-
-    def make(folder: Path) -> None:
-        for source in sources:
-            copy_records(source, folder / source.name)
-        pack(folder)
-
-    tokens = digest_of_files(files_of(tokenizer, TOKENIZER_FILES))
-    content = digest_of_files(source for source in sources if source.name == "training.jsonl")
-    return provide("examples", CACHE / "examples", content, (digest_of_files(sources), tokens, settings), make)
-
-
-def example_files(folder: str, validates: bool) -> list[Path]:
-    names = ["training.jsonl", "validation.jsonl"] if validates else ["training.jsonl"]
-    return [Path(folder, name) for name in names]
-
-
-def require_batch(part: str, sequences: int, global_batch: int) -> None:
-    """With less than one batch, Megatron-Bridge dies at that point of the run, and NeMo silently skips it."""
-    print(f"meshplan: the {part} examples fill {sequences} sequences")
-    if sequences >= global_batch:
-        return
-    way_out = "set eval_batches to 0" if part == "validation" else "turn packed_sequences off"
-    raise SystemExit(
-        f"meshplan: too few examples: {part}.jsonl fills {sequences} sequences, but a global batch takes "
-        f"{global_batch}. Add examples, lower global_batch, or {way_out}."
-    )
+def note_steps(sequences: int, epochs: float, global_batch: int, stated: int | None = None, least: int = 1) -> None:
+    """An epoch leaves out the sequences that do not fill a last batch."""
+    steps = round(epochs * (sequences // global_batch))
+    print(f"meshplan: {epochs:g} epochs of {sequences} sequences take {steps} steps")
+    if stated is not None and abs(steps - stated) > max(1, 0.01 * stated):
+        raise SystemExit(f"meshplan: the epochs take {steps} steps, but the plan has {stated}. State only one length.")
+    if steps < least:
+        raise SystemExit(f"meshplan: too few examples: the epochs take {steps} steps, and the schedule needs {least}.")
+    replace_link(PREPARED / "steps", str(steps))
 
 
 def index_files(blend: Iterable[str]) -> list[Path]:

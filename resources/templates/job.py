@@ -1,5 +1,6 @@
 """What a job knows about its run, and what it checks, whichever library trains."""
 
+import hashlib
 import importlib.metadata
 import json
 import os
@@ -23,6 +24,35 @@ def prepared(name: str) -> Path:
     return (PREPARED / name).resolve()
 
 
+def counted_steps() -> int:
+    """What the plan's epochs come to. Until prepare.py has counted the data, any number serves."""
+    link = PREPARED / "steps"
+    return int(os.readlink(link)) if link.is_symlink() else 1000
+
+
+def is_indexed(path: str) -> bool:
+    return Path(f"{path}.idx").exists()
+
+
+def name_of_text(path: str) -> str:
+    return "text-" + hashlib.sha256(path.encode()).hexdigest()[:12]
+
+
+def indexed(blend: list[str]) -> list[str]:
+    """With what tokenizing.py has made in the place of each path to raw text."""
+    links = [PREPARED / name_of_text(entry) for entry in blend]
+    return [str(link.resolve() / "text") if link.exists() else entry for entry, link in zip(blend, links, strict=True)]
+
+
+def folder_with(file: str, folder: str, otherwise: str) -> str:
+    return folder if Path(folder, file).is_file() else otherwise
+
+
+def starting_weights(initial: Path) -> Path:
+    """import.py converts a folder that is in Hugging Face's format."""
+    return prepared("weights") if (initial / "config.json").is_file() else initial
+
+
 def require(config: object, name: str) -> None:
     if not hasattr(config, name):
         raise AttributeError(f"The plan overrides {name}, but {type(config).__name__} has no such attribute.")
@@ -30,6 +60,12 @@ def require(config: object, name: str) -> None:
 
 def is_first_rank() -> bool:
     return os.environ.get("RANK", "0") == "0"
+
+
+def show_life() -> None:
+    """For the watchdog of attempts.sh, while the log has no new steps."""
+    if is_first_rank() and "MESHPLAN_STOP" in os.environ:
+        Path(os.environ["MESHPLAN_STOP"] + ".alive").touch()
 
 
 def version(package: str) -> str:

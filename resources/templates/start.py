@@ -14,23 +14,30 @@ def require_prepared(*names: str) -> None:
             raise SystemExit(f"meshplan: prepared/{name} is missing. submit.sh queues the steps that make it.")
 
 
-def require_same_inputs(checkpoints: Path, **inputs: str) -> None:
+def require_unchanged(checkpoints: Path, **inputs: str) -> dict[str, str]:
     """Files can change under their names, so the checkpoint folder notes the content that it was trained on."""
+    note = checkpoints / "inputs.json"
+    contents = {role: prepared(name) / "content.txt" for role, name in inputs.items()}
+    now = {role: content.read_text() for role, content in contents.items() if content.exists()}
+    has_saved = note.exists() and any(path.is_dir() for path in checkpoints.iterdir())
+    before: dict[str, str] = json.loads(note.read_text()) if has_saved else {}
+    for role, content in before.items():
+        if now.get(role, content) != content:
+            raise SystemExit(
+                f"meshplan: the {role} changed after the checkpoints in {checkpoints} were saved. Restore the "
+                f"files or choose another checkpoint_dir; to go on with the new files, delete {note}."
+            )
+    return before | now
+
+
+def require_same_inputs(checkpoints: Path, **inputs: str) -> None:
     if not is_first_rank():
         return
-    note = checkpoints / "inputs.json"
-    now = {role: (prepared(name) / "content.txt").read_text() for role, name in inputs.items()}
-    if note.exists() and any(path.is_dir() for path in checkpoints.iterdir()):
-        for role, content in json.loads(note.read_text()).items():
-            if now.get(role, content) != content:
-                raise SystemExit(
-                    f"meshplan: the {role} changed after the checkpoints in {checkpoints} were saved. Restore the "
-                    f"files or choose another checkpoint_dir; to go on with the new files, delete {note}."
-                )
+    contents = require_unchanged(checkpoints, **inputs)
     checkpoints.mkdir(parents=True, exist_ok=True)
-    draft = note.with_suffix(".new")
-    draft.write_text(json.dumps(now))
-    draft.replace(note)
+    draft = checkpoints / "inputs.new"
+    draft.write_text(json.dumps(contents))
+    draft.replace(checkpoints / "inputs.json")
 
 
 def leave_if_finished(saved_steps: int, last_step: int) -> None:

@@ -29,9 +29,11 @@ private slots:
         m_sandbox.emplace();
         const Path data = scratch();
         shell("touch text.bin text.idx", data);
-        m_plan = fmt::format("{} --model '{{base: llama3-8b, num_layers: 2}}' --data {}/text",
-                             writeFile(data / "plan.yaml", "{model: llama3-8b, gpu: h100, gpus: 2, steps: 8}").string(),
-                             data.string());
+        m_plan = fmt::format(
+            "{} --model '{{base: llama3-8b, num_layers: 2}}' --data {}/text",
+            writeFile(data / "plan.yaml", "{model: llama3-8b, gpu: h100, gpus: 2, steps: 8, chain: 1, retries: 0}")
+                .string(),
+            data.string());
     }
     void cleanupTestCase() { m_sandbox.reset(); }
     void cleanup() { m_sandbox->slurm("scancel --me"); }
@@ -113,12 +115,10 @@ private slots:
         EXPECT_TEXT(submit("--test-only --initial-checkpoint " + folder.string()).errors, "is no checkpoint");
         QCOMPARE(submit(fmt::format("--test-only --checkpoint-dir {}/a/b", folder.string())).status, 0);
         QVERIFY(std::filesystem::is_empty(folder));
-        writeFile(folder / "training.jsonl", "");
         const std::string tuning =
             fmt::format("submit --cluster cluster.yaml --test-only --model llama3-8b --gpu h100 --task lora --data {}",
                         folder.string());
-        EXPECT_TEXT(run(tuning).errors, "validation.jsonl");
-        QCOMPARE(run(tuning + " --eval-batches 0").status, 0);
+        EXPECT_TEXT(run(tuning).errors, "training.jsonl");
     }
 
     /// Slurm is asked to send what it sends before the limit, so that the test need not wait for that.

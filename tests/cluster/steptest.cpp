@@ -1,5 +1,6 @@
 #include "model/cluster/slurm/jobfolder.h"
 #include "model/cluster/slurm/submission.h"
+#include "model/estimate/wholerun.h"
 #include "model/plan/planfile.h"
 #include "model/runs/tracker.h"
 #include "model/targets/target.h"
@@ -16,8 +17,9 @@ class StepTest : public QObject {
     /// Runs a chain of three with one more step behind it, and returns the run once it has ended.
     Run runWithLaterStep(const Json& changes, const std::string& tag) {
         const Path data = scratch() / "text";
+        shell("touch text.idx", data.parent_path());
         const Plan start = planFromYaml("{model: llama3-8b, gpu: h100, tp: 2, global_batch: 8, steps: 8, chain: 3}");
-        const Resolved plan = resolve(changed(changed(start, {{"data", data.string()}}), changes));
+        const Resolved plan = resolveOn(changed(changed(start, {{"data", data.string()}}), changes), {});
         // The later step is a shell script, which only says how many tasks it has.
         const Path python = writeFile(
             scratch() / "python", fmt::format("#!/bin/bash\n[[ $1 == later.py ]] && exec bash \"$1\"\nexec {} \"$@\"\n",

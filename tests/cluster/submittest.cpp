@@ -31,7 +31,7 @@ class SubmitTest : public QObject {
         writeFile(prefix.string() + ".idx", "");
         return prefix.string();
     }
-    static std::string ownData() { return " --data " + emptyDataset(); }
+    static std::string ownData() { return " --export none --data " + emptyDataset(); }
 
 private slots:
     void initTestCase() { m_sandbox.emplace(); }
@@ -132,7 +132,7 @@ private slots:
     void aJobSavesBeforeItsLimit() {
         // Slurm signals up to 30 s early. The stand-in has a worker that would die if the signal reached it.
         const Json run =
-            runToEnd(ownData() + " --steps 100000",
+            runToEnd(ownData() + " --steps 100000 --chain 1",
                      {{"time_limit", "00:02:00"}, {"signal_seconds", 85}, {"env", {{"STAND_IN_STEP_SECONDS", 1}}}});
         EXPECT_JSON(Json({run["state"], run["finished"]}), Json({"COMPLETED", false}));
         EXPECT_TEXT(logOf(run), "saving checkpoint");

@@ -2,7 +2,15 @@
 # says otherwise.
 a2a-heads-by-cp: {plan: {tp: 8, cp: 2, gpus: 16}, change: {cp_comm_type: a2a}}
 benchmark-shortcut: {plan: {data: /d/text}, change: {grad_reduce_in_fp32: false}}
-budget-and-steps: {plan: {data: /d/text}, change: {token_budget: 100B}}
+budget-and-steps: {plan: {data: /d/text, token_budget: 100B}, change: {steps: 100}}
+epochs-and-mlperf: {plan: {data: /d/text, mlperf: true}, change: {epochs: 2}}
+export-impossible: {plan: {data: /d/text}, change: {export: hf}}
+export-needs-lora: {plan: {data: /d/text, target: bridge}, change: {export: adapter}}
+key-and-override: {plan: {overrides: {optim.config.clip_grad: 0.5}}, change: {clip_grad: 2}}
+muon-needs-target: {plan: {}, change: {optimizer: muon}}
+no-export: {plan: {data: /d/text, target: bridge}, change: {fsdp: true}}
+schedule-needs-target: {plan: {}, change: {lr_schedule: wsd}}
+wsd-steps: {plan: {target: bridge, lr_schedule: wsd}, change: {wsd_decay_steps: 95}}
 cluster-gpus-per-node: {plan: {gpus: 8}, profile: {gpus_per_node: 4}}
 cluster-path: {plan: {}, profile: {job_dir: /scratch/$USER}}
 cluster-gpu: {plan: {}, profile: {gpu: a100}}

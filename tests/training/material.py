@@ -14,13 +14,21 @@ import transformers
 END = 2
 FIRST_WORD = 4
 VOCABULARY = 512
+CHAT_WORDS = ["<|im_start|>", "<|im_end|>", "system", "user", "assistant"]
+CHAT_TEMPLATE = (
+    "{% for turn in messages %}<|im_start|>{{ turn.role }}\n{{ turn.content }}<|im_end|>\n{% endfor %}"
+    "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
+)
 
 
-def save_tokenizer(folder):
+def save_tokenizer(folder, chats=False):
     words = ["<unk>", "<s>", "</s>", "<pad>", *(f"w{token}" for token in range(FIRST_WORD, VOCABULARY))]
+    words[-len(CHAT_WORDS) :] = CHAT_WORDS if chats else words[-len(CHAT_WORDS) :]
     tokenizer = tokenizers.Tokenizer(tokenizers.models.WordLevel({word: i for i, word in enumerate(words)}, "<unk>"))
     tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.WhitespaceSplit()
     special = {"unk_token": "<unk>", "bos_token": "<s>", "eos_token": "</s>", "pad_token": "<pad>"}
+    if chats:
+        special |= {"additional_special_tokens": CHAT_WORDS[:2], "chat_template": CHAT_TEMPLATE}
     transformers.PreTrainedTokenizerFast(tokenizer_object=tokenizer, **special).save_pretrained(folder)
 
 
@@ -58,8 +66,12 @@ def counting(generator, length):
     return [FIRST_WORD + (start + offset) % 32 for offset in range(length)]
 
 
+def words(tokens):
+    return " ".join(f"w{token}" for token in tokens)
+
+
 def record(prompt, answer):
-    return {"input": " ".join(f"w{token}" for token in prompt), "output": " ".join(f"w{token}" for token in answer)}
+    return {"input": words(prompt), "output": words(answer)}
 
 
 def save_records(file, records):

@@ -130,6 +130,7 @@ class Job:
     def __init__(self, folder, cache, plan, *profile_flags):
         self.folder = folder
         self.cache = cache
+        self.prepared_log = ""
         self.stop_file = folder / "stop"
         self.plan = {"target": TARGET, "release": RELEASE, "gpu": "h100", "gpus": 1} | plan
         self.checkpoints = Path(self.plan.get("checkpoint_dir", folder / "checkpoints"))
@@ -139,10 +140,22 @@ class Job:
     def start(self, name):
         return Step(self, name)
 
+    def is_queued(self, name):
+        """submit.sh leaves out a step that the files make needless."""
+        script = (self.folder / "submit.sh").read_text()
+        condition = re.search(rf"^if (\[\[ [^\]]* \]\]); then\n(?:    .*\n)*?    queue {name} ", script, re.MULTILINE)
+        if condition:
+            return subprocess.run(["bash", "-c", condition[1]], check=False).returncode == 0
+        return (self.folder / f"{name}.py").exists()
+
+    def export(self):
+        log = self.start("export").finish().log
+        return Path(re.search(r"exported step \d+ to (.*)", log)[1])
+
     def prepare(self):
-        for name in ("import", "prepare"):
-            if (self.folder / f"{name}.py").exists():
-                self.start(name).finish()
+        for name in ("import", "tokenizing", "prepare"):
+            if self.is_queued(name):
+                self.prepared_log += self.start(name).finish().log
         return self
 
     def train(self):

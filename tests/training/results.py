@@ -17,6 +17,12 @@ def losses(log):
     return by_step(log, "reduced_train_loss", "lm loss")
 
 
+def last_validation_loss(log):
+    return float(
+        re.findall(r"validation loss at iteration \d+(?: on validation set)? \| lm loss value: (\S+)", log)[-1]
+    )
+
+
 def learning_rates(log):
     return by_step(log, "lr", "learning rate")
 

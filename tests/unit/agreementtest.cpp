@@ -1,6 +1,7 @@
 #include "model/advise/presets.h"
 #include "model/cluster/slurm/jobfolder.h"
 #include "model/estimate/estimate.h"
+#include "model/plan/formatone.h"
 #include "model/plan/overrides.h"
 #include "model/plan/planfile.h"
 #include "model/rules/rules.h"
@@ -143,7 +144,14 @@ private slots:
                 const bool isAlreadySo =
                     (field.key == "pipeline_layout" && plan.pp == 1) ||
                     (field.key == "cuda_graph_impl" && resolve(other).graphs.impl == resolve(plan).graphs.impl);
-                const bool isExempt = isAlreadySo || field.key == "token_budget"; // which is for the estimate alone
+                const bool isForEstimate =
+                    (field.key == "token_budget" && plan.isBenchmark()) || field.key == "budget_sets_steps";
+                const bool isDefault =
+                    planTable().effective(other, field.key) == planTable().effective(plan, field.key) &&
+                    field.role != Role::Layout;
+                const bool isOfFormatOne =
+                    plan.isBenchmark() && defaultsOfFormatOne(plan).value(field.key, Json()) == field.get(&other);
+                const bool isExempt = isAlreadySo || isForEstimate || isDefault || isOfFormatOne;
                 EXPECT(isExempt || std::ranges::any_of(findIssues(other, {}), isNews) || jobOf(other) != job,
                        "{} is lost in {}", field.key, toJsonText(savedForm(other)));
             });

@@ -131,7 +131,7 @@ private slots:
         QCOMPARE_GT(estimate(plan, {{.networkGbitPerSecond = 25}}).value().stepSeconds, 2 * plain);
         QCOMPARE(estimate(plan, {.timeFactors = {{"h100", 1.5}}}).value().stepSeconds, 1.5 * plain);
         const Throughput rate = throughput(plan, {{.pricePerGpuHour = 2}}, 1);
-        QCOMPARE(rate.cost.value(), 2 * 32 * 1e9 / (256.0 * plan.seqLen()) / 3600);
+        QCOMPARE(rate.cost.value(), 2 * 32 * std::ceil(1e9 / (256.0 * plan.seqLen())) / 3600 / rate.goodput);
     }
 
     void saysWhatNoMeasurementCovers() {

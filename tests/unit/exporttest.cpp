@@ -43,7 +43,7 @@ private slots:
         const Path folder = withExport();
         EXPECT_TEXT(shell("meshplan-cli render job/plan.yaml --steps 7 --out job", folder).errors,
                     "the plan's own file");
-        const std::string edited = "# mine\n" + replaced(readText(folder / "job/plan.yaml"), "steps: 100", "steps: 77");
+        const std::string edited = "# mine\n" + readText(folder / "job/plan.yaml") + "steps: 77\n";
         writeFile(folder / "job/plan.yaml", edited);
         QCOMPARE(shell("meshplan-cli render job/plan.yaml --out job", folder).status, 0);
         QCOMPARE(readText(folder / "job/plan.yaml"), edited);

@@ -44,7 +44,7 @@ private slots:
         for (const auto& [line, message] : std::initializer_list<std::pair<const char*, const char*>>{
                  {"micro_bach: 2", "line 6: unknown key 'micro_bach'. Did you mean 'micro_batch'?"},
                  {"gpus: 8", "line 6: the key 'gpus' is repeated (first on line 3)"},
-                 {"version: 2\nnovelty: 1", "version 2 is newer"},
+                 {"version: 3\nnovelty: 1", "version 3 is newer"},
                  {"tp: 1.5", "line 6: tp: expected a whole number"},
                  {"tp: 99999999999999999999", "outside the limits"},
                  {"precision: fp8", "none of bf16"},
@@ -112,7 +112,7 @@ private slots:
                                                              "not the new\ntag: \"a # b\"\nsharp: true # it helped\n");
         writePlan(file, changed(readPlan(file), {{"sharp", false}, {"tp", 2}}));
         const std::string text = readText(file);
-        QVERIFY(text.starts_with("# Ours\nversion: 1\n") && text.ends_with("tag: \"a # b\"\n# it helped\n"));
+        QVERIFY(text.starts_with("# Ours\nversion: 2\n") && text.ends_with("tag: \"a # b\"\n# it helped\n"));
         EXPECT_TEXT(text, "# the old racks\ngpu: h100  # not the new\n");
     }
 
@@ -159,7 +159,8 @@ private slots:
             const Path file = sourcePath("tests/data/stored-v1") / name;
             const Json now = std::string_view(name) == "plan.yaml" ? statedForm(readPlan(file))
                                                                    : parseYaml(profileText(readProfile(file))).value;
-            const Json stored = readYamlMap(file).value;
+            Json stored = readYamlMap(file).value;
+            stored.erase("version");
             for (const auto& [key, value] : stored.items())
                 EXPECT_JSON(now.value(key, Json()), value);
         }

@@ -108,6 +108,7 @@ print(json.dumps({"texts": texts, "value": os.environ["MINE"], "token": os.envir
                                       {"gpu", "h100"},
                                       {"target", random.of({"nemo2", "bridge"})},
                                       {"name", texts[0]},
+                                      {"chain", 1},
                                       {"data", texts[1]},
                                       {"wandb_project", texts[2]},
                                       {"overrides", {{"a.b", texts[3]}}},

@@ -5,6 +5,7 @@
 #include "model/rules/rules.h"
 #include "model/runs/resume.h"
 #include "tests/support/harness.h"
+#include "tests/support/jobs.h"
 #include "tests/support/random.h"
 
 namespace meshplan::test {
@@ -16,10 +17,6 @@ class OwnershipTest : public QObject {
     static Plan training(const Path& folder, const Json& changes = Json::object()) {
         const Plan plan = planFromYaml("{model: llama3-8b, gpu: h100, global_batch: 64, data: /d/text}");
         return changed(changed(plan, {{"checkpoint_dir", folder.string()}}), changes);
-    }
-    static std::string fileOf(const Plan& plan, const std::string& name, const Profile& profile = {}) {
-        const std::vector<JobFile> files = renderJob(plan, {profile});
-        return std::ranges::find(files, name, &JobFile::name)->text;
     }
     /// Runs the script beside a queue that lists `queue`.
     static Ran guard(const Plan& plan, const std::string& words, const std::string& queue = "") {

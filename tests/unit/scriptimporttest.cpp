@@ -5,6 +5,7 @@
 #include "model/shell/trace.h"
 #include "model/shell/unknown.h"
 #include "tests/support/harness.h"
+#include "tests/support/jobs.h"
 #include "tests/support/random.h"
 
 #include <fmt/ranges.h>
@@ -26,11 +27,6 @@ class ScriptImportTest : public QObject {
     static std::string lastCommand(const std::string& script) {
         return meshplan::shell::shown(
             fmt::to_string(fmt::join(meshplan::shell::trace(script, {}).commands.back(), "|")));
-    }
-
-    static std::string fileOf(const Plan& plan, std::string_view name) {
-        const std::vector<JobFile> files = renderJob(plan, {});
-        return std::ranges::find(files, name, &JobFile::name)->text;
     }
 
     static std::string refusalOf(const std::string& text) {
@@ -122,7 +118,7 @@ private slots:
                        "--num-layers-per-virtual-pipeline-stage 2 --train-samples 6400 --lr-warmup-samples 640)")
                 .plan.value();
         QCOMPARE(plan.architecture().moeLayers.marks, (std::vector{0, 0, 1, 1, 1, 1, 1, 1}));
-        QVERIFY(plan.vp == 2 && plan.steps == 100 && plan.warmupSteps == 10);
+        QVERIFY(plan.vp == 2 && plan.steps() == 100 && plan.warmupSteps == 10);
     }
 
     void badInputIsRefusedByName() {

@@ -98,7 +98,8 @@ private slots:
     /// They still open, since a stored plan may hold them.
     void valuesThatCannotTrainAreErrorsWithAFix() {
         for (const auto& [lines, rule, fix] : std::initializer_list<std::array<const char*, 3>>{
-                 {"data: /d/x\nlearning_rate: 0", "learning-rate-zero", "Use learning_rate unset"},
+                 {"data: /d/x\nlearning_rate: 0", "learning-rate-zero",
+                  "Use learning_rate unset, which makes min_learning_rate 3e-05"},
                  {"data: /d/x\ndata_split: 0,0,0", "data-split", "Use data_split 990,8,2"},
                  {"data: /d/x.bin", "data-prefix", "Use data /d/x"},
                  {"data: [0.7, /d/a, /d/b]", "data-weights", "Use data 0.7 + /d/a + 0.3 + /d/b"},

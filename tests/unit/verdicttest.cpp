@@ -74,14 +74,16 @@ private slots:
     }
 
     void aRunIsComparedWithItsTimeLimit() {
-        const Plan plan = changed(example("own-data").plan(), {{"steps", 10'000}});
+        const Plan plan =
+            changed(example("own-data").plan(), {{"steps", 10'000}, {"token_budget", nullptr}, {"chain", 4}});
         const Site fourHours{{.timeLimit = {4 * 3600}}};
         const Issue issue = issueOf(plan, "time-limit", fourHours).value();
-        EXPECT_TEXT(issue.message, "4 h (04:00:00) that needs at least 6 jobs, but the plan queues 4");
+        EXPECT_TEXT(issue.message, "4 h (04:00:00) that needs at least 7 jobs, but the plan queues 4");
         EXPECT_JSON(issue.fixes.at(0).set, Json({{"chain", 8}})); // for the slow end of the range
         QVERIFY(!issueOf(plan, "time-limit", {{.timeLimit = {0}}}));
-        const Issue endless = issueOf(changed(plan, {{"steps", 1'000'000}}), "time-limit").value();
-        QVERIFY(endless.fixes.empty() && endless.message.contains("Raise time_limit"));
+        QVERIFY(!issueOf(plan, "time-limit")); // without a profile
+        const Issue endless = issueOf(changed(plan, {{"steps", 1'000'000}}), "time-limit", fourHours).value();
+        EXPECT_JSON(endless.fixes.at(0).set, Json({{"chain", "auto"}}));
 
         const Plan inParts = changed(plan, {{"steps", 450}, {"steps_per_job", 100}});
         QVERIFY(!issueOf(inParts, "time-limit"));
@@ -103,8 +105,9 @@ private slots:
                 const Plan after = changed(plan, fix.set);
                 QVERIFY(fix.set.size() == 1 && fix.set.contains(plan.isBenchmark() ? "steps" : "chain"));
                 QVERIFY(!issueOf(after, "time-limit", site));
-                QCOMPARE_LE(after.steps * estimate(after).value().stepSeconds,
-                            double(after.chain * site.profile.timeLimit.seconds));
+                if (after.givenChain || after.isBenchmark())
+                    QCOMPARE_LE(after.steps() * estimate(after).value().stepSeconds,
+                                double(after.givenChain.value_or(1) * site.profile.timeLimit.seconds));
             }
         }
         QCOMPARE_GT(fixed, 50);

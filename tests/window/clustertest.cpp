@@ -47,7 +47,7 @@ private slots:
         again.showPage("Runs");
         QTRY_COMPARE(again.table("runs").size(), 2U);
         again.click("reopen");
-        EXPECT_JSON(Json({again.plan().model->id(), again.plan().gpus(), again.plan().steps}),
+        EXPECT_JSON(Json({again.plan().model->id(), again.plan().gpus(), again.plan().steps()}),
                     Json({"llama3-8b", 16, 30}));
     }
 
@@ -79,10 +79,11 @@ private slots:
     void aRunResumesAfterConsentToItsFolder() {
         const Path folder = scratch();
         shell("touch text.bin text.idx; mkdir old; echo 2 >old/latest_checkpointed_iteration.txt", folder);
-        Driver user({.plan = writeFile(folder / "plan.yaml",
-                                       fmt::format("{{model: llama3-8b, gpu: h100, tp: 4, steps: 8, steps_per_job: 3, "
-                                                   "data: {0}/text, checkpoint_dir: {0}/old}}",
-                                                   folder.string())),
+        Driver user({.plan = writeFile(
+                         folder / "plan.yaml",
+                         fmt::format("{{model: llama3-8b, gpu: h100, tp: 4, steps: 8, steps_per_job: 3, chain: 1, "
+                                     "data: {0}/text, checkpoint_dir: {0}/old}}",
+                                     folder.string())),
                      .cluster = m_sandbox->profileFile().string()});
         user.answer("Continue from them");
         user.click("submit");

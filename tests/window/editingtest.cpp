@@ -45,7 +45,7 @@ private slots:
         Driver user;
         user.type("steps", "<b>many");
         EXPECT_TEXT(user.text("refusal"), "expected a whole number, not '<b>many'");
-        QVERIFY(user.plan().steps == 100 && !user.find("submit").isEnabled());
+        QVERIFY(user.plan().steps() == 100 && !user.find("submit").isEnabled());
         user.type("steps", "7");
         QVERIFY(user.find("submit").isEnabled());
     }
@@ -92,7 +92,7 @@ private slots:
         QVERIFY(!user.window.close());
         user.answerFile(file);
         user.act("save");
-        QCOMPARE(readPlan(file).steps, 7);
+        QCOMPARE(readPlan(file).steps(), 7);
         QVERIFY(user.window.windowTitle().startsWith("mine.yaml") && !user.window.isWindowModified());
 
         user.answerFile(writeFile(scratch() / "bad.yaml", "model: llama3-8b\ngpu: h100\ntpp: 2\n"));
@@ -101,7 +101,7 @@ private slots:
         user.type("steps", "9");
         user.answer("Save");
         user.act("maverick");
-        EXPECT_JSON(Json({readPlan(file).steps, user.plan().model->id()}), Json({9, "llama4-e128"}));
+        EXPECT_JSON(Json({readPlan(file).steps(), user.plan().model->id()}), Json({9, "llama4-e128"}));
     }
 
     void unsavedWorkComesBackAfterACrash() {
@@ -112,12 +112,12 @@ private slots:
             user.type("steps", "4242");
             QTRY_VERIFY(shell("cat *.yaml", drafts).output.contains("4242"));
             draft = shell("cat *.yaml", drafts).output;
-            QCOMPARE(Driver().plan().steps, 100); // a window that is still open keeps its own
+            QCOMPARE(Driver().plan().steps(), 100); // a window that is still open keeps its own
         }
         QVERIFY(filesIn(drafts).empty());
         writeFile(drafts / "crashed.yaml", draft);
         Driver user;
-        QVERIFY(user.plan().steps == 4242 && user.window.isWindowModified());
+        QVERIFY(user.plan().steps() == 4242 && user.window.isWindowModified());
     }
 
     void importsADroppedConfigAndEditsIt() {
@@ -165,14 +165,18 @@ private slots:
         QVERIFY(user.plan().gpus() == 16 && !user.window.document().hasOutgrownPreset());
     }
 
-    void aTokenBudgetOffersItsSteps() {
+    void aTokenBudgetSetsTheStepsAndTheCeiling() {
         Driver user;
         user.click("Data");
         user.type("data", "/data/web");
         user.click("Training");
         user.type("token_budget", "1T");
-        Driver::press(user.window, "Use steps");
-        QCOMPARE(user.plan().steps, 476'838); // of 256 x 8,192 tokens
+        EXPECT_TEXT(user.find<QPushButton>("submit").text().toStdString(), "GPU-hours");
+        user.click("Optimizer and schedule");
+        QCOMPARE(user.find<QLineEdit>("learning_rate").placeholderText(), "0.0003");
+        if (qEnvironmentVariableIsSet("MESHPLAN_SHOTS"))
+            user.window.grab().save(qEnvironmentVariable("MESHPLAN_SHOTS") + "/budget.png");
+        QCOMPARE(user.plan().steps(), 476'838); // of 256 x 8,192 tokens
     }
 
     void everyFieldIsReachedByKeyboard() {

@@ -17,20 +17,20 @@ private slots:
         const Path file = planFile();
         Driver user({.plan = file});
         user.type("steps", "10,00");
-        QVERIFY(user.plan().steps == 40 && !user.window.isWindowModified());
+        QVERIFY(user.plan().steps() == 40 && !user.window.isWindowModified());
         QCOMPARE(user.find<QLineEdit>("steps").text(), "10,00");
         user.act("save");
         EXPECT_TEXT(user.text("notice"), "Not saved");
         user.act("export job");
         EXPECT_TEXT(user.text("notice"), "Not exported");
-        QCOMPARE(readPlan(file).steps, 40);
+        QCOMPARE(readPlan(file).steps(), 40);
         QTest::keyClicks(&user.find("steps"), "0");
         user.act("save");
-        QCOMPARE(readPlan(file).steps, 10'000);
+        QCOMPARE(readPlan(file).steps(), 10'000);
         user.type("steps", "5x"); // right after a save, too
-        QVERIFY(user.plan().steps == 10'000 && !user.window.isWindowModified());
+        QVERIFY(user.plan().steps() == 10'000 && !user.window.isWindowModified());
         user.act("undo");
-        QCOMPARE(user.plan().steps, 40);
+        QCOMPARE(user.plan().steps(), 40);
     }
 
     void halfAValueLeavesTheModelAlone() {
@@ -52,7 +52,7 @@ private slots:
         QVERIFY(readPlan(file).checkpointDir == "/d/mine" && user.window.isWindowModified());
         user.answer("Overwrite");
         user.act("save");
-        QCOMPARE(readPlan(file).steps, 8);
+        QCOMPARE(readPlan(file).steps(), 8);
     }
 
     void anExportLeavesTheOpenFileAlone() {

@@ -36,7 +36,7 @@ private:
 
     Logins& m_logins;
     Path m_path;
-    Profile m_profile{.name = "default"};
+    Profile m_profile = noProfile();
     std::map<Path, std::string> m_names;
 };
 

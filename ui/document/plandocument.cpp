@@ -85,7 +85,8 @@ void PlanDocument::edit(std::string_view key, const Json& value) {
     const bool continues = key == m_editedKey;
     const Plan before = continues ? m_beforeEdit : plan();
     Plan after = meshplan::changed(before, Json::object({{std::string(key), value}}));
-    const Json shortcuts = before.isBenchmark() && !after.isBenchmark() ? withoutShortcuts(after) : Json::object();
+    const Json shortcuts =
+        !before.standsForTraining() && after.standsForTraining() ? withoutShortcuts(after) : Json::object();
     after = meshplan::changed(after, shortcuts);
     if (planTable().changes(after, plan()).empty())
         return;
@@ -94,9 +95,8 @@ void PlanDocument::edit(std::string_view key, const Json& value) {
     m_stack.push(new Step(*this, {after, preset(), m_state.madeFor},
                           qs(describeChanges(planTable().changes(after, before))), continues));
     if (!shortcuts.empty())
-        emit notice(
-            qformat("Training on your own data takes none of a benchmark's shortcuts: {}.", describeChanges(shortcuts)),
-            Severity::Note);
+        emit notice(qformat("Real training takes none of a benchmark's shortcuts: {}.", describeChanges(shortcuts)),
+                    Severity::Note);
 }
 
 void PlanDocument::abandonEdit(std::string_view key) {

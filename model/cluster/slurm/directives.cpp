@@ -28,11 +28,10 @@ std::string usersDirective(const std::string& typed) {
 void askForNodes(Strings& lines, const Profile& cluster, const Resources& resources) {
     lines.push_back(fmt::format("--nodes={}", resources.nodes));
     lines.push_back(fmt::format("--ntasks-per-node={}", resources.tasksPerNode));
-    const std::string type = cluster.gpuType.empty() ? "" : cluster.gpuType + ":";
-    if (cluster.gpuRequest == GpuRequest::Gres)
-        lines.push_back(fmt::format("--gres=gpu:{}{}", type, resources.tasksPerNode));
-    if (cluster.gpuRequest == GpuRequest::GpusPerNode)
-        lines.push_back(fmt::format("--gpus-per-node={}{}", type, resources.tasksPerNode));
+    if (resources.cpusPerTask > 0)
+        lines.push_back(fmt::format("--cpus-per-task={}", resources.cpusPerTask));
+    if (const std::string option = gpuOption(cluster, resources); resources.needsGpus && !option.empty())
+        lines.push_back(option);
     if (cluster.exclusive && resources.needsWholeNodes)
         lines.emplace_back("--exclusive");
     if (cluster.exclusive)
@@ -41,6 +40,8 @@ void askForNodes(Strings& lines, const Profile& cluster, const Resources& resour
 
 void askForTime(Strings& lines, const Profile& cluster, const Resources& resources) {
     const long long limit = cluster.timeLimit.seconds;
+    if (cluster.timeLimit.isLeftToPartition)
+        return;
     if (limit == 0) {
         lines.emplace_back("--time=0");
         return;
@@ -63,6 +64,15 @@ void askForTraining(Strings& lines, const Plan& plan, const Site& site) {
         lines.push_back(fmt::format("--signal=B:USR1@{}", site.profile.signalSeconds));
 }
 
+/// A chain would send a mail for each of its jobs, so the one that finishes the training asks for its own.
+void askForMail(Strings& lines, const Resolved& plan, const Profile& cluster, const Step& step) {
+    if (cluster.notifyEmail.empty())
+        return;
+    const bool endsSomething = step.phase == Step::Phase::After || (step.trains() && plan.pace.jobs == 1);
+    lines.push_back(directive("--mail-user", cluster.notifyEmail));
+    lines.emplace_back(endsSomething ? "--mail-type=END,FAIL" : "--mail-type=FAIL");
+}
+
 /// Slurm obeys only the last such option, so the user's own is joined with ours.
 void excludeNodes(Strings& lines, Strings nodes) {
     if (nodes.empty())
@@ -78,7 +88,17 @@ void excludeNodes(Strings& lines, Strings nodes) {
 
 } // namespace
 
-Strings directivesOf(const Plan& plan, const Site& site, const Step& step) {
+std::string gpuOption(const Profile& profile, const Resources& resources) {
+    const std::string type = profile.gpuType.empty() ? "" : profile.gpuType + ":";
+    switch (profile.gpuRequest) {
+    case GpuRequest::Gres: return fmt::format("--gres=gpu:{}{}", type, resources.tasksPerNode);
+    case GpuRequest::GpusPerNode: return fmt::format("--gpus-per-node={}{}", type, resources.tasksPerNode);
+    case GpuRequest::None: break;
+    }
+    return "";
+}
+
+Strings directivesOf(const Resolved& plan, const Site& site, const Step& step) {
     const Profile& cluster = site.profile;
     Strings lines{directive("--job-name", plan.name().substr(0, 200) + "-" + step.name)};
     for (const auto& [option, value] :
@@ -91,8 +111,12 @@ Strings directivesOf(const Plan& plan, const Site& site, const Step& step) {
     lines.emplace_back("--open-mode=append");
     if (step.trains())
         askForTraining(lines, plan, site);
-    if (plan.retries > 0)
+    if (step.isRestartable)
+        lines.emplace_back("--signal=B:USR1@60");
+    const bool goesOnByItself = !plan.isBenchmark() && (!plan.retries || !plan.givenChain);
+    if (plan.retries > 0 || goesOnByItself || step.isRestartable)
         lines.emplace_back("--requeue");
+    askForMail(lines, plan, cluster, step);
     std::ranges::transform(cluster.directives, std::back_inserter(lines), usersDirective);
     excludeNodes(lines, cluster.excludeNodes);
     return lines;

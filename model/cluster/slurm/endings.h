@@ -29,6 +29,12 @@ inline constexpr std::string_view failedNode = "error: Node failure on ([^ ]+)";
 inline constexpr std::string_view failedTasks =
     "srun: error: ([^ :]+): tasks? ([-0-9,]+): (Exited with exit code|Aborted|Segmentation fault|Bus error)";
 
+// A trainer's lines that would only come again after a restart.
+inline constexpr std::string_view lossIsNotANumber = "loss: +-?(nan|NAN|NaN|inf|INF)( |$)";
+inline constexpr auto hopelessFailures = std::to_array<std::string_view>(
+    {lossIsNotANumber, "[Ff]ound (NaN|Inf) in", R"(Unexpected result (tensor\()?-?(nan|inf))", "OutOfMemoryError",
+     "(CUDA|Cuda|cuda).* '?out of memory", "CUBLAS_STATUS_ALLOC_FAILED", "srun: error: .* Out Of Memory"});
+
 /// The reason that Slurm gives when it could not even open a job's log.
 inline constexpr std::string_view launchFailureReason = "JobLaunchFailure";
 

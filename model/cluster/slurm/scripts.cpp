@@ -6,11 +6,13 @@
 #include "model/job/environment.h"
 #include "model/job/trainingrecord.h"
 
+#include "model/cluster/slurm/endings.h"
 #include "model/plan/overrides.h"
 #include "model/site/paths.h"
 
 #include <fmt/ranges.h>
 
+#include <cmath>
 #include <set>
 
 namespace meshplan {
@@ -24,11 +26,15 @@ std::string pulledImageName(const std::string& image) {
     return shellQuoted(replaced(replaced(image.substr(scheme + 3), "/", "_"), ":", "_") + ".sif");
 }
 
+bool trainsAndSaves(const Plan& plan, const std::vector<Step>& steps) {
+    return !plan.isBenchmark() && std::ranges::any_of(steps, &Step::trains);
+}
+
 /// The lines of submit.sh that queue a run's jobs.
 class QueueCalls {
 public:
-    QueueCalls(const Plan& plan, const std::vector<Step>& steps)
-        : m_steps(steps), m_saves(!plan.isBenchmark()), m_chain(m_saves ? plan.chain : 1),
+    QueueCalls(const Resolved& plan, const Profile& profile, const std::vector<Step>& steps)
+        : m_profile(profile), m_steps(steps), m_saves(trainsAndSaves(plan, steps)), m_chain(plan.pace.jobs),
           m_hasSeveralSeeds(plan.seeds.size() > 1) {
         const Strings seeds = plan.seeds.empty() ? Strings{""} : plan.seeds;
         if (m_saves) {
@@ -48,8 +54,23 @@ public:
     Strings lines;
 
 private:
-    void queue(const std::string& label, const Step& step, const std::string& seed) {
-        lines.push_back(fmt::format("queue {} {}.sbatch{}{}", label, step.name, seed.empty() ? "" : " ", seed));
+    /// `before` is a line that goes with the call, if that is made.
+    void queue(const std::string& label, const Step& step, const std::string& seed, const std::string& before = "") {
+        Strings calls;
+        if (!before.empty())
+            calls.push_back(before);
+        if (const std::string option = gpuOption(m_profile, step.resources);
+            !step.resources.needsGpus && !option.empty())
+            calls.push_back(fmt::format("add_if_refused {}.sbatch {}", step.name, option));
+        calls.push_back(fmt::format("queue {} {}.sbatch{}{}", label, step.name, seed.empty() ? "" : " ", seed));
+        if (step.onlyIfAny.empty())
+            return lines.append_range(calls);
+        Strings tests;
+        for (const FileTest& test : step.onlyIfAny)
+            tests.push_back(
+                fmt::format("{}-e {}", test.exists ? "" : "! ", shellQuoted(hostPath(m_profile, test.path))));
+        lines.push_back(
+            fmt::format("if [[ {} ]]; then\n    {}\nfi", fmt::join(tests, " ||\n    "), fmt::join(calls, "\n    ")));
     }
 
     void queueChain(const std::string& label, const Step& step, const std::string& seed) {
@@ -67,16 +88,15 @@ private:
             if (step.isSharedBySeeds)
                 continue;
             const std::string label = m_hasSeveralSeeds ? step.name + "-seed" + seed : step.name;
-            if (followsChain)
-                lines.push_back(fmt::format("follow_chain {}", m_chain));
             if (step.trains())
                 queueChain(label, step, seed);
             else
-                queue(label, step, seed);
+                queue(label, step, seed, followsChain ? fmt::format("follow_chain {}", m_chain) : "");
             followsChain = step.trains();
         }
     }
 
+    const Profile& m_profile;
     const std::vector<Step>& m_steps;
     bool m_saves;
     int m_chain;
@@ -92,6 +112,10 @@ std::string sbatchScript(const Resolved& plan, const Site& site, const Step& ste
     for (const Variable& variable : jobEnvironment(plan, site)) {
         variables.push_back({{"name", variable.name}, {"value", shellQuoted(variable.value)}});
         names.push_back(variable.name);
+    }
+    if (!step.resources.needsGpus) { // or the container would look for a driver
+        variables.push_back({{"name", "NVIDIA_VISIBLE_DEVICES"}, {"value", "void"}});
+        names.emplace_back("NVIDIA_VISIBLE_DEVICES");
     }
     Strings mounts;
     for (const std::string& mount : cluster.mounts)
@@ -114,8 +138,10 @@ std::string sbatchScript(const Resolved& plan, const Site& site, const Step& ste
          {"follows_training", step.phase == Step::Phase::After},
          {"directives", directivesOf(plan, site, step)},
          {"saves", saves},
-         {"saves_nothing", !saves},
-         {"chained", saves && plan.chain > 1},
+         {"runs_in_front", !saves && !step.isRestartable},
+         {"waits", saves || step.isRestartable},
+         {"restartable", step.isRestartable},
+         {"cpus", step.resources.cpusPerTask > 0 ? Json(step.resources.cpusPerTask) : Json()},
          {"cache", shellPath(cluster.cacheDir.empty() ? (Path(cluster.jobDir) / "cache").string() : cluster.cacheDir)},
          {"output_folders", fmt::format("{}", fmt::join(outputFolders, " "))},
          {"variables", variables},
@@ -131,7 +157,27 @@ std::string sbatchScript(const Resolved& plan, const Site& site, const Step& ste
          {"pulled_image", pulledImageName(image)},
          {"mpi", cluster.mpi},
          {"vboost", training && cluster.vboost},
-         {"retries", plan.retries > 0 ? Json(plan.retries) : Json()}});
+         {"retries", plan.retries > 0 ? Json(*plan.retries) : Json()}});
+}
+
+std::string attemptsScript(const Resolved& plan, const Profile& profile) {
+    const Resolved::Pace& pace = plan.pace;
+    const bool renews = pace.mostSeconds > 0;
+    std::string mostSeconds = fmt::format("{:.0f}", pace.mostSeconds);
+    if (renews && plan.countsSteps())
+        mostSeconds = fmt::format("$(({} + $(readlink prepared/steps || echo 0) * {:.0f} / 1000))", mostSeconds,
+                                  std::ceil(1000 * pace.mostSecondsPerCountedStep));
+    return fillTemplate(
+        "slurm/attempts.sh",
+        {{"restarts", plan.retries ? "''" : "1"},
+         {"renews", renews ? "1" : "''"},
+         {"most_seconds", mostSeconds},
+         {"save_seconds", std::llround(pace.saveSeconds)},
+         {"hang_seconds", std::llround(pace.hangSeconds)},
+         {"first_step_seconds", std::llround(pace.firstStepSeconds)},
+         {"not_a_number", shellQuoted(lossIsNotANumber)},
+         {"hopeless", shellQuoted(fmt::format("{}|{}", fmt::join(hopelessFailures, "|"), endedByHostMemory.pattern))},
+         {"mails", !profile.notifyEmail.empty()}});
 }
 
 std::string taskScript(const Resolved& plan, const Profile& profile) {
@@ -172,11 +218,15 @@ std::string submitScript(const Resolved& plan, const Profile& profile, const std
                                       {"SBATCH_QOS", profile.qos}})
         if (!value.empty())
             overriding.emplace_back(name);
-    return fillTemplate("slurm/submit.sh", {{"overriding", fmt::format("{}", fmt::join(overriding, " "))},
-                                            {"after", shellQuoted(fmt::format("{}", fmt::join(plan.afterJobs, ":")))},
-                                            {"saves", !plan.isBenchmark()},
-                                            {"has_later_steps", !steps.back().trains()},
-                                            {"calls", QueueCalls(plan, steps).lines}});
+    return fillTemplate("slurm/submit.sh",
+                        {{"overriding", fmt::format("{}", fmt::join(overriding, " "))},
+                         {"after", shellQuoted(fmt::format("{}", fmt::join(plan.afterJobs, ":")))},
+                         {"saves", trainsAndSaves(plan, steps)},
+                         {"has_steps_without_gpus",
+                          std::ranges::any_of(steps, [](const Step& step) { return !step.resources.needsGpus; }) &&
+                              profile.gpuRequest != GpuRequest::None},
+                         {"has_later_steps", trainsAndSaves(plan, steps) && !steps.back().trains()},
+                         {"calls", QueueCalls(plan, profile, steps).lines}});
 }
 
 } // namespace meshplan

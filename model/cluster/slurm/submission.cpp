@@ -1,7 +1,9 @@
 #include "model/cluster/slurm/submission.h"
 
+#include "model/base/errors.h"
 #include "model/base/template.h"
 #include "model/cluster/slurm/scripts.h"
+#include "model/job/firstrecords.h"
 #include "model/site/paths.h"
 
 #include <fmt/ranges.h>
@@ -30,7 +32,7 @@ std::string neededTag(const std::string& image) {
 }
 
 /// The calls of preflight.sh that look for what the job reads and writes.
-Strings neededPaths(const Plan& plan, const Profile& profile) {
+Strings neededPaths(const Resolved& plan, const Profile& profile) {
     Strings calls;
     const auto call = [&](std::string_view function, std::string_view what, const std::string& word) {
         calls.push_back(fmt::format("{} {} {}", function, shellQuoted(what), word));
@@ -45,23 +47,54 @@ Strings neededPaths(const Plan& plan, const Profile& profile) {
     }
     for (const DataPath& data : dataPaths(plan)) {
         const std::string_view key = data.key;
-        const auto onPath = [&](std::string_view function, const char* ending = "") {
-            call(function, fmt::format("The plan's {}", key), shellQuoted(hostPath(profile, data.path) + ending));
+        const auto onPath = [&](std::string_view function) {
+            call(function, fmt::format("The plan's {}", key), shellQuoted(hostPath(profile, data.path)));
         };
         if (data.written) {
             onPath("need_writable");
         } else if (data.isPrefix) {
-            onPath("need", ".bin");
-            onPath("need", ".idx");
-        } else if (key == "data") {
-            onPath("need", "/training.jsonl");
-            if (plan.evalBatches != 0)
-                onPath("need", "/validation.jsonl");
+            onPath(plan.data.tokenizer == Resolved::Data::Tokenizer::None ? "need_indexed" : "need_text");
+        } else if (key == "data" || key == "validation_data") {
+            onPath("need_examples");
         } else {
             onPath(key == "initial_checkpoint" ? "need_checkpoint" : "need");
         }
     }
     return calls;
+}
+
+/// A sentence for each of the first few files whose records preflight.sh has printed.
+Strings describeData(const Plan& plan, std::string_view output) {
+    struct File {
+        std::string path;
+        double bytes = 0;
+        bool isParquet = false;
+        Strings lines;
+    };
+    std::vector<File> files;
+    for (const std::string& line : split(output, '\n')) {
+        const std::string value = line.substr(line.find('|') + 1);
+        const size_t bar = value.find('|');
+        if (line.starts_with("records|"))
+            files.push_back({value.substr(bar + 1), toNumber<double>(value.substr(0, bar)).value_or(0)});
+        else if (line.starts_with("record|") && !files.empty())
+            files.back().lines.push_back(value);
+        else if (line == "parquet|" && !files.empty())
+            files.back().isParquet = true;
+    }
+    Strings sentences;
+    for (const File& file : files) {
+        try {
+            const std::string found = file.isParquet ? "a Parquet table, whose rows the job checks before it trains"
+                                                     : describeFirstRecords(plan, file.lines);
+            sentences.push_back(fmt::format("{} ({} bytes) holds {}.", file.path, grouped(file.bytes), found));
+        } catch (const InputError& error) {
+            throw ClusterError(fmt::format("The plan's data cannot be trained on. {}, {}", file.path, error.what()));
+        }
+    }
+    constexpr size_t mostSentences = 4;
+    sentences.resize(std::min(sentences.size(), mostSentences));
+    return sentences;
 }
 
 Preflight parsePreflight(std::string_view output) {
@@ -91,7 +124,7 @@ Preflight preflight(Cluster& cluster, const Plan& plan, const std::vector<JobFil
     const std::string script = fillTemplate(
         "slurm/preflight.sh",
         {{"job_dir", shellPath(profile.jobDir)},
-         {"needs", neededPaths(plan, profile)},
+         {"needs", neededPaths(resolve(plan), profile)},
          {"pyxis", profile.runtime == Runtime::Pyxis},
          {"checkpoint_script", namesFolder ? shellQuoted(checkpointScript(resolve(plan), profile)) : ""},
          {"seeds", plan.seeds.empty() ? "''" : fmt::format("{}", fmt::join(plan.seeds, " "))},
@@ -103,7 +136,9 @@ Preflight preflight(Cluster& cluster, const Plan& plan, const std::vector<JobFil
         throw ConsentNeeded(reply.errors);
     if (reply.status != 0)
         throw ClusterError(reply.errors);
-    return parsePreflight(reply.output);
+    Preflight checked = parsePreflight(reply.output);
+    checked.data = describeData(plan, reply.output);
+    return checked;
 }
 
 RunStatus sendJob(Cluster& cluster, const std::vector<JobFile>& files, const std::string& folder,

@@ -21,6 +21,7 @@ struct Preflight {
     std::string jobDir;        ///< the profile's, spelled out
     std::string expectedStart; ///< as Slurm words it; may be empty
     std::string warning;
+    Strings data; ///< sentences on what the first records of the plan's files hold
     FolderContent content = FolderContent::Nothing;
 };
 

@@ -123,6 +123,8 @@ std::string trainScript(const Resolved& plan, const Split& split, const Profile&
     writeStartChecks(script, plan);
     PythonScript::Arguments watch = watchArguments(plan);
     watch.emplace(watch.begin(), "name", pythonLiteral(plan.runName()));
+    if (!plan.isBenchmark() && plan.keepCheckpoints != allCheckpoints)
+        watch.emplace_back("kept_checkpoints", pythonLiteral(plan.keepCheckpoints));
     script.call("    watch = ", script.use("callbacks", "Watch"), watch);
     const std::string entry = plan.task == Task::Pretrain ? "pretrain" : "finetune";
     const std::string step = script.use(architecture.visionLayers > 0 ? "megatron.bridge.training.vlm_step"
@@ -137,11 +139,12 @@ std::string trainScript(const Resolved& plan, const Split& split, const Profile&
 
 Job writeJob(const Resolved& plan, const Split& split, const Profile& profile) {
     Job job{.modules = jobModules(plan, "bridge", "data")};
-    if (plan.weights.areImported())
+    job.modules.push_back(jobModule("saving.py"));
+    if (mayImport(plan))
         job.steps.push_back(importStepOfBridge(plan));
-    if (plan.data.isPrepared)
-        job.steps.push_back(prepareStep(plan, "cfg", "data"));
+    addDataSteps(job, plan, "cfg", "data");
     job.steps.push_back(trainingStep(plan, trainScript(plan, split, profile)));
+    addExport(job, plan);
     return job;
 }
 

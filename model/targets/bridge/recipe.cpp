@@ -24,9 +24,9 @@ void writeRecipe(PythonScript& script, const Resolved& plan) {
     script.call("cfg = ", script.use(recipe.module, recipe.function), {});
     const bool leavesModelOpen = recipe.quirks.value("leaves_model_open", false);
     if (leavesModelOpen) {
-        if (plan.weights.areImported()) {
+        if (plan.weights.areImported() && plan.task != Task::Pretrain) {
             script.call("source = ", script.use("megatron.bridge", "AutoBridge") + ".from_hf_pretrained",
-                        {{"", pythonLiteral(architecture.hfId)}});
+                        {{"", pythonLiteral(plan.hubName())}});
             script.line("cfg.model = source.to_megatron_provider(load_weights=False)");
         } else {
             writeProvider(script, architecture);
@@ -36,8 +36,7 @@ void writeRecipe(PythonScript& script, const Resolved& plan) {
         "model = cfg.model\ncfg.env_vars = {}  # train.sbatch sets them for this plan; the recipe's are for its own");
     // A recipe reads its shape from its own repository, and notes that as the source of the weights.
     if (plan.weights.areImported() && !leavesModelOpen)
-        script.call("", script.use("checkpoints", "note_source"),
-                    {{"", "model"}, {"", pythonLiteral(architecture.hfId)}});
+        script.call("", script.use("checkpoints", "note_source"), {{"", "model"}, {"", pythonLiteral(plan.hubName())}});
     writeOwnRecipeBalancing(script, "model", plan);
 }
 

@@ -173,13 +173,9 @@ void moveToBridge(Plan& plan, const Json& config) {
     // A saved config names no version, but only Bridge 0.6 has this setting.
     const bool isOld = !at(config, "dist.use_megatron_fsdp").is_null();
     plan.givenRelease = isOld ? plan.target->releases.front().tag : plan.target->releases.back().tag;
-    // A recipe has values of its own for these.
-    Strings names{"adam_beta1",   "adam_beta2",         "adam_eps",        "clip_grad",
-                  "weight_decay", "start_weight_decay", "end_weight_decay"};
-    for (const auto& [name, value] : plan.overrides) {
-        if (!std::ranges::contains(names, name))
-            names.push_back(name);
-    }
+    Strings names;
+    for (const auto& [name, value] : plan.overrides)
+        names.push_back(name);
     plan.overrides.clear();
     for (const std::string& name : names) {
         for (const std::string section : {"model", "optimizer", "scheduler", "dataset", "tokenizer"}) {

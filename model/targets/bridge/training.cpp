@@ -11,7 +11,7 @@ namespace {
 void writeTokenizer(PythonScript& script, const Resolved& plan) {
     const Architecture& architecture = plan.architecture();
     PythonScript::Arguments arguments{{"tokenizer_type", R"("HuggingFaceTokenizer")"},
-                                      {"tokenizer_model", pythonLiteral(plan.tokenizerName())}};
+                                      {"tokenizer_model", tokenizerCode(script, plan)}};
     if (plan.data.tokenizer == Resolved::Data::Tokenizer::None)
         arguments = {{"tokenizer_type", R"("NullTokenizer")"}, {"vocab_size", pythonLiteral(architecture.vocab)}};
     if (trustsTokenizerCode(plan))
@@ -25,13 +25,12 @@ void writeBlend(PythonScript& script, const Resolved& plan) {
     script.set("cfg.dataset.create_attention_mask", false); // the kernels need none, and it has seq_len squared bytes
     if (plan.isBenchmark())
         return script.line("cfg.dataset.blend = cfg.dataset.blend_per_split = None  # mock data");
-    script.set("training_data", plan.givenData);
+    writeBlends(script, plan);
     const std::string blend = script.use("megatron.core.datasets.utils", "get_blend_from_list");
     if (plan.validationData.empty()) {
         script.line(fmt::format("cfg.dataset.blend = {}(training_data)", blend));
         script.set("cfg.dataset.split", plan.dataSplit);
     } else {
-        script.set("validation_data", plan.validationData);
         script.line("cfg.dataset.blend = cfg.dataset.split = None");
         script.line(
             fmt::format("cfg.dataset.blend_per_split = [{0}(training_data), {0}(validation_data), None]", blend));
@@ -52,7 +51,7 @@ void writeExamples(PythonScript& script, const Resolved& plan) {
     if (!plan.isBenchmark()) {
         script.line(
             "cfg.dataset.hf_dataset = cfg.dataset.hf_validation_proportion = None  # SQuAD's format, but your data");
-        script.set("cfg.dataset.do_validation", LearningSchedule(plan).evalBatches > 0);
+        script.set("cfg.dataset.do_validation", Learning(plan).evalBatches > 0);
     }
     script.set("cfg.dataset.do_test", false);
     script.call("", script.use("data", "read_examples_from"), {{"", "cfg.dataset"}, {"", examplesCode(script)}});
@@ -84,21 +83,25 @@ void writeData(PythonScript& script, const Resolved& plan) {
 }
 
 void writeSchedule(PythonScript& script, const Resolved& plan) {
-    const LearningSchedule schedule(plan);
+    const Learning learning(plan);
+    const ScheduleCode code(plan);
     script.section("Schedule");
-    script.set("cfg.train.train_iters = cfg.scheduler.lr_decay_iters", schedule.horizon);
-    script.set("cfg.scheduler.lr_decay_style", "cosine");
-    script.set("cfg.validation.eval_interval", schedule.evalInterval);
-    script.set("cfg.validation.eval_iters", schedule.evalBatches);
+    writeCountedSteps(script, plan);
+    script.line("cfg.train.train_iters = cfg.scheduler.lr_decay_iters = " + code.horizon);
+    script.line("cfg.scheduler.lr_warmup_iters = " + code.warmupSteps);
+    script.set("cfg.scheduler.lr_decay_style", decayStyle(learning.schedule));
+    if (learning.schedule == RateSchedule::Wsd) {
+        script.line("cfg.scheduler.lr_wsd_decay_iters = " + code.wsdDecaySteps);
+        script.set("cfg.scheduler.lr_wsd_decay_style", "linear");
+    }
+    if (const bool isMuon = plan.optimizer.algorithm == Algorithm::Muon; isMuon != plan.recipe().muon)
+        script.set("cfg.optimizer.optimizer", isMuon ? "dist_muon" : "adam");
+    writeHyperparameters(script, "cfg.optimizer", learning);
+    script.set("cfg.optimizer.min_lr", learning.minLearningRate);
+    script.set("cfg.scheduler.start_weight_decay = cfg.scheduler.end_weight_decay", learning.weightDecay);
+    script.line("cfg.validation.eval_interval = " + code.evalInterval);
+    script.set("cfg.validation.eval_iters", learning.evalBatches);
     script.line("cfg.validation.eval_global_batch_size = cfg.validation.eval_micro_batch_size = None");
-    if (schedule.learningRate)
-        script.set("cfg.optimizer.lr", *schedule.learningRate);
-    script.line("cfg.optimizer.min_lr = " + (schedule.minLearningRate
-                                                 ? pythonLiteral(*schedule.minLearningRate)
-                                                 : "min(cfg.optimizer.min_lr, cfg.optimizer.lr / 10)"));
-    script.line("cfg.scheduler.lr_warmup_iters = " +
-                (schedule.warmupSteps ? pythonLiteral(*schedule.warmupSteps)
-                                      : fmt::format("min(cfg.scheduler.lr_warmup_iters, {})", plan.steps / 10)));
     script.set("cfg.train.manual_gc", true);
     script.set("cfg.train.manual_gc_interval", 100);
 }
@@ -110,21 +113,17 @@ void writeCheckpoints(PythonScript& script, const Resolved& plan) {
         script.set("cfg.checkpoint.async_save", false);
     } else {
         script.line("cfg.checkpoint.save = cfg.checkpoint.load = str(checkpoints)");
-        script.set("cfg.checkpoint.save_interval", plan.checkpointInterval);
-        script.set("cfg.checkpoint.most_recent_k",
-                   plan.keepCheckpoints.value_or(plan.knownRelease().defaults.keptCheckpoints));
+        script.set("cfg.checkpoint.save_interval", plan.pace.saveInterval);
+        script.line("cfg.checkpoint.most_recent_k = -1  # Bridge would also delete what this run did not write");
+        script.line("cfg.checkpoint.async_save = " +
+                    (plan.fsdp ? "False" : script.use("saving", "can_save_in_background") + "()"));
         script.set("cfg.checkpoint.dist_ckpt_optim_fully_reshardable", savesForAnyLayout(plan));
     }
     script.set("cfg.checkpoint.ckpt_format", plan.fsdp ? "fsdp_dtensor" : "torch_dist");
     if (!plan.weights.areLoaded())
         return;
-    if (!plan.weights.takesTrainingState)
-        script.line("cfg.checkpoint.pretrained_checkpoint = str(start)");
-    else if (plan.isBenchmark())
-        script.line("cfg.checkpoint.load = str(start)");
-    else
-        script.line(fmt::format("if not {}(checkpoints):\n    cfg.checkpoint.load = str(start)",
-                                script.use("checkpoints", "has_checkpoint")));
+    writeUseOfStart(script, plan, "cfg.checkpoint.pretrained_checkpoint = str(start)",
+                    "cfg.checkpoint.load = str(start)");
 }
 
 void writeLogging(PythonScript& script, const Resolved& plan) {

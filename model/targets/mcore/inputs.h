@@ -2,26 +2,27 @@
 
 // What a job starts from: its weights, data and checkpoints, as the targets prepare and check them.
 
-#include "model/job/job.h"
-#include "model/job/python.h"
-#include "model/plan/resolved.h"
+#include "model/targets/mcore/weights.h"
 
 namespace meshplan {
 
-/// Writes import.py. `convert` is the body of a function that fills `folder`; it imports the library itself, which
-/// takes a while, so that weights that are in the cache cost no time.
-Step importStep(const Resolved& plan, const std::string& library, const std::string& convert);
-/// That step with the converter of Megatron-Bridge, which Megatron-LM uses too.
-Step importStepOfBridge(const Resolved& plan);
-/// Writes prepare.py, which hands the object of train.py that is named `root` to a function of `module`.
-Step prepareStep(const Resolved& plan, const std::string& root, const std::string& module);
+/// Adds the steps that tokenize, index or pack the data, if it needs any. prepare.py hands the object of train.py
+/// that is named `root` to a function of `module`.
+void addDataSteps(Job& job, const Resolved& plan, const std::string& root, const std::string& module);
+
+/// Defines `training_data`, and `validation_data` if there is any, as blends of indexed prefixes.
+void writeBlends(PythonScript& script, const Resolved& plan);
 
 /// Code for the folders that those steps leave.
 std::string examplesCode(PythonScript& script);
 std::string indexCode(PythonScript& script);
+std::string checkpointFolderCode(PythonScript& script, const Resolved& plan);
 
 /// Defines `start`, the checkpoint that the run starts from, and `checkpoints`, where it saves; each if there is one.
 void writeFolders(PythonScript& script, const Resolved& plan);
+/// Writes the line that takes only the weights of `start`, or the one that goes on with its optimizer and step too.
+void writeUseOfStart(PythonScript& script, const Resolved& plan, const std::string& takeWeights,
+                     const std::string& takeState);
 /// The first lines of train.py's main block, which stop a job whose inputs are unusable.
 void writeStartChecks(PythonScript& script, const Resolved& plan);
 

@@ -9,32 +9,6 @@
 #include <cmath>
 
 namespace meshplan {
-namespace {
-
-long long dividedRoundingUp(long long number, long long unit) {
-    return (number + unit - 1) / unit;
-}
-
-} // namespace
-
-LearningSchedule::LearningSchedule(const Resolved& plan)
-    : horizon(plan.steps), learningRate(plan.learningRate), minLearningRate(plan.minLearningRate),
-      warmupSteps(plan.warmupSteps), evalInterval(plan.evalInterval.value_or(plan.checkpointInterval)),
-      evalBatches(plan.evalBatches.value_or(32)), targetLoss(plan.targetLoss) {
-    if (plan.mlperf && !plan.isBenchmark()) {
-        // The rules of MLPerf Training's Llama 3.1 405B benchmark, which are stated for a global batch of 1152.
-        const long long batch = plan.globalBatch();
-        horizon = std::max<long long>(plan.steps, dividedRoundingUp(1'200'000LL * 1152, batch));
-        learningRate = learningRate.value_or(std::round(8e-5 * double(batch) / 1152 * 1e8) / 1e8);
-        minLearningRate = minLearningRate.value_or(8e-7);
-        warmupSteps = warmupSteps.value_or(dividedRoundingUp(8000LL * 1152, batch));
-        evalInterval = plan.evalInterval.value_or(dividedRoundingUp(46080, batch));
-        evalBatches = plan.evalBatches.value_or(dividedRoundingUp(5760, batch));
-        targetLoss = targetLoss.value_or(5.6);
-    }
-    evalInterval = plan.isBenchmark() ? horizon : std::min(evalInterval, horizon);
-    evalBatches = plan.isBenchmark() ? 0 : evalBatches;
-}
 
 std::string layoutText(const Resolved& plan, const Split& split) {
     return plan.layout.isAuto() ? split.text() : replaced(plan.layout.text(), " ", "");
@@ -53,7 +27,7 @@ bool weighsEachToken(const Resolved& plan) {
 
 long long builtVocabulary(const Resolved& plan) {
     const Architecture& architecture = plan.architecture();
-    if (plan.task != Task::Pretrain && architecture.vocab % plan.tp == 0)
+    if ((plan.task != Task::Pretrain || plan.weights.areImported()) && architecture.vocab % plan.tp == 0)
         return architecture.vocab;
     return std::llround(paddedVocab(architecture, plan.tp));
 }
@@ -263,11 +237,11 @@ PythonScript::Arguments watchArguments(const Resolved& plan) {
     PythonScript::Arguments arguments{{"sizes", pythonLiteral(sizes)},
                                       {"batch", pythonLiteral(batch)},
                                       {"vocabulary", pythonLiteral(plan.architecture().vocab)},
-                                      {"last_step", pythonLiteral(plan.steps)}};
+                                      {"last_step", ScheduleCode(plan).lastStep}};
     if (plan.stepsPerJob && !plan.isBenchmark())
         arguments.insert(arguments.end(), {{"steps_per_job", pythonLiteral(*plan.stepsPerJob)},
                                            {"start_step", pythonLiteral(plan.startStep)}});
-    if (const auto target = LearningSchedule(plan).targetLoss; target && !plan.isBenchmark())
+    if (const auto target = Learning(plan).targetLoss; target && !plan.isBenchmark())
         arguments.emplace_back("target_loss", pythonLiteral(*target));
     if (plan.stepTimeLimit)
         arguments.emplace_back("step_time_limit", pythonLiteral(*plan.stepTimeLimit));

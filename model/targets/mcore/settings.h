@@ -6,26 +6,14 @@
 #include "model/site/profile.h"
 #include "model/targets/mcore/inputs.h"
 #include "model/targets/mcore/log.h"
+#include "model/targets/mcore/schedule.h"
 
 namespace meshplan {
-
-/// The learning rate and validation in force: the plan's, then MLPerf's, and absent where the recipe decides.
-struct LearningSchedule {
-    explicit LearningSchedule(const Resolved& plan);
-
-    long long horizon; ///< the steps that the schedule and the data are laid out for
-    std::optional<double> learningRate;
-    std::optional<double> minLearningRate;
-    std::optional<long long> warmupSteps;
-    long long evalInterval;
-    long long evalBatches;
-    std::optional<double> targetLoss;
-};
 
 /// Fine-tuning sequences differ in their number of answer tokens. A mean for each microbatch would weigh them by how
 /// the batch is cut, so that the layout would change the training.
 bool weighsEachToken(const Resolved& plan);
-/// With its padding. Fine-tuned weights keep their shape where tp allows.
+/// With its padding. Fine-tuned and imported weights keep their shape where tp allows.
 long long builtVocabulary(const Resolved& plan);
 /// The plan's pipeline layout as Megatron takes it.
 std::string layoutText(const Resolved& plan, const Split& split);

@@ -52,7 +52,7 @@ bool isHarmless(std::string_view name) {
 
 bool isCarried(std::string_view name) {
     constexpr std::string_view pattern =
-        R"(\A(adam-|clip-grad|(start-|end-)?weight-decay|decoupled-(min-)?lr|lr-(decay-(style|iters)|wsd-decay-(style|iters)|warmup-init)|)"
+        R"(\A((start-|end-)weight-decay|weight-decay-incr|muon-|decoupled-(min-)?lr|lr-(decay-(style|iters)|wsd-decay-style|warmup-init)|)"
         R"(eod-mask-loss|reset-position-ids|calculate-per-token-loss|dataloader-type|no-data-sharding|)"
         R"(moe-(z-loss|router-bias-update|input-jitter|token-drop-policy|apply-probs)|mtp-loss-scaling|keep-mtp-in-bf16|)"
         R"(rotary-(interleaved|seq-len-interpolation)|rope-type|attention-softmax-in-fp32|apply-query-key-layer-scaling|)"

@@ -81,6 +81,11 @@ std::span<const FlagLink> planLinks() {
         {"lr", "learning_rate"},
         {"min-lr", "min_learning_rate", 0.0},
         {"lr-warmup-iters", "warmup_steps", 0},
+        {"weight-decay", "weight_decay", 0.01},
+        {"clip-grad", "clip_grad", 1.0},
+        {"adam-beta1", "adam_beta1", 0.9},
+        {"adam-beta2", "adam_beta2", 0.999},
+        {"adam-eps", "adam_eps", 1e-8},
         {"cpu-offloading-num-layers", "offload_layers"},
         {"use-megatron-fsdp", "fsdp", false},
         {"fsdp-double-buffer", "fsdp_double_buffer", false},
@@ -108,19 +113,6 @@ std::span<const FlagLink> planLinks() {
         {"record-memory-history", "memory_profile", false},
     };
     return links;
-}
-
-// These are what Megatron-Bridge's common recipes train with, so that a plan learns the same on both targets.
-std::span<const Preference> preferences() {
-    static const std::vector<Preference> all{
-        {"lr-decay-style", "cosine", "cosine"},
-        {"weight-decay", 0.033, 0.033},
-        {"clip-grad", 1.0, 1.0},
-        {"adam-beta1", 0.9, 0.9},
-        {"adam-beta2", 0.95, 0.98},
-        {"adam-eps", 1e-8, 1e-8},
-    };
-    return all;
 }
 
 } // namespace meshplan::megatron

@@ -22,12 +22,4 @@ struct FlagLink {
 std::span<const FlagLink> modelLinks();
 std::span<const FlagLink> planLinks();
 
-/// An optimizer setting that no key governs, with what meshplan's jobs state.
-struct Preference {
-    std::string_view flag;
-    Json ofPretraining;
-    Json ofFineTuning;
-};
-std::span<const Preference> preferences();
-
 } // namespace meshplan::megatron

@@ -19,8 +19,6 @@ void requireFlagsAlone(const FlagList& flags, const Resolved& plan) {
     Strings needs;
     for (const auto& entry : flags.withoutFlag().items())
         needs.push_back(entry.key());
-    if (plan.keepCheckpoints && !plan.isBenchmark())
-        needs.emplace_back("keep_checkpoints");
     if (plan.targetLoss && !plan.isBenchmark())
         needs.emplace_back("target_loss");
     if (plan.task != Task::Pretrain)
@@ -33,16 +31,19 @@ void requireFlagsAlone(const FlagList& flags, const Resolved& plan) {
                          plainText(needs));
 }
 
-void addPath(PythonScript& script, std::string_view flag, std::string_view code, std::string_view indent = "") {
+void addFlag(PythonScript& script, std::string_view flag, std::string_view code, std::string_view indent = "") {
     script.line(fmt::format(R"({}flags += ["--{}", str({})])", indent, flag, code));
 }
 
-void writeCheckpointFolders(PythonScript& script, const Resolved& plan) {
+void writeCheckpointFolders(PythonScript& script, const Resolved& plan, const Profile& profile) {
     writeFolders(script, plan);
     if (!plan.isBenchmark()) {
-        addPath(script, "save", "checkpoints");
-        addPath(script, "load", "checkpoints");
+        addFlag(script, "save", "checkpoints");
+        addFlag(script, "load", "checkpoints");
     }
+    if (!plan.isBenchmark() && !plan.fsdp && profile.entryPoint.empty())
+        script.line(fmt::format("if {}():\n    flags += [\"--async-save\", \"--use-persistent-ckpt-worker\"]",
+                                script.use("saving", "can_save_in_background")));
     if (!plan.weights.areLoaded())
         return;
     std::string indent;
@@ -50,41 +51,61 @@ void writeCheckpointFolders(PythonScript& script, const Resolved& plan) {
         script.line(fmt::format("if not {}(checkpoints):", script.use("checkpoints", "has_checkpoint")));
         indent = "    ";
     }
-    addPath(script, "load", "start", indent);
-    if (!plan.weights.takesTrainingState)
+    addFlag(script, "load", "start", indent);
+    if (const std::string isWeightsAlone = onlyWeightsCode(plan); !isWeightsAlone.empty())
+        script.line(fmt::format("{0}if {1}:\n{0}    flags += [\"--finetune\"]", indent, isWeightsAlone));
+    else if (!plan.weights.takesTrainingState)
         script.line(indent + R"(flags += ["--finetune"]  # its weights alone)");
+}
+
+void writeCountedSchedule(PythonScript& script, const Resolved& plan) {
+    const ScheduleCode code(plan);
+    writeCountedSteps(script, plan);
+    addFlag(script, "train-iters", code.horizon);
+    addFlag(script, "lr-warmup-iters", code.warmupSteps);
+    addFlag(script, "eval-interval", code.evalInterval);
+    if (plan.givenSchedule == RateSchedule::Wsd)
+        addFlag(script, "lr-wsd-decay-iters", code.wsdDecaySteps);
 }
 
 /// The flags that differ between the jobs of one plan.
 void writeFlagsOfRun(PythonScript& script, const Resolved& plan) {
     const auto inRun = [&](const char* name) { return fmt::format(R"({} / "{}")", script.use("job", "RUN"), name); };
     if (plan.seeds.size() > 1)
-        addPath(script, "seed", seedCode(script, plan));
+        addFlag(script, "seed", seedCode(script, plan));
     if (plan.tensorboard)
-        addPath(script, "tensorboard-dir", inRun("tensorboard"));
+        addFlag(script, "tensorboard-dir", inRun("tensorboard"));
     if (!plan.wandbProject.empty())
-        addPath(script, "wandb-save-dir", inRun("wandb"));
+        addFlag(script, "wandb-save-dir", inRun("wandb"));
     if (plan.memoryProfile)
-        addPath(script, "memory-snapshot-path", inRun("memory_snapshot.pickle"));
+        addFlag(script, "memory-snapshot-path", inRun("memory_snapshot.pickle"));
+    if (plan.countsSteps())
+        writeCountedSchedule(script, plan);
+    const bool hasTokenizer = plan.data.tokenizer != Resolved::Data::Tokenizer::None;
+    if (const std::string code = tokenizerCode(script, plan);
+        hasTokenizer && code != pythonLiteral(plan.tokenizerName()))
+        addFlag(script, "tokenizer-model", code);
     if (plan.isBenchmark() || plan.data.hasExamples)
         return;
-    addPath(script, "data-cache-path", indexCode(script));
-    script.set("training_data", plan.givenData);
-    if (!plan.validationData.empty())
-        script.set("validation_data", plan.validationData);
+    addFlag(script, "data-cache-path", indexCode(script));
+    writeBlends(script, plan);
+    if (plan.validationData.empty())
+        script.line(R"(flags += ["--data-path", *training_data])");
+    else
+        script.line(R"(flags += ["--train-data-path", *training_data, "--valid-data-path", *validation_data])");
 }
 
 std::string trainScript(const FlagList& flags, const Resolved& plan, const Profile& profile) {
     PythonScript script("Runs Megatron-LM with the flags in flags.txt. Every task of train.sbatch runs this file.");
     script.call("flags = ", script.use("launch", "read_flags"), {});
     writeFlagsOfRun(script, plan);
-    writeCheckpointFolders(script, plan);
+    writeCheckpointFolders(script, plan, profile);
     writeProfileLines(script, profile);
     PythonScript::Arguments launch{{"", "flags"}, {"gpus", pythonLiteral(plan.gpus())}};
     if (!flags.withoutFlag().empty())
         launch.emplace_back("without_flag", pythonLiteral(flags.withoutFlag()));
-    if (plan.keepCheckpoints && !plan.isBenchmark())
-        launch.emplace_back("kept_checkpoints", pythonLiteral(*plan.keepCheckpoints));
+    if (!plan.isBenchmark() && plan.keepCheckpoints != allCheckpoints)
+        launch.emplace_back("kept_checkpoints", pythonLiteral(plan.keepCheckpoints));
     if (plan.data.hasExamples)
         launch.insert(launch.end(),
                       {{"examples", examplesCode(script)}, {"packs_examples", pythonLiteral(plan.data.isPacked)}});
@@ -117,15 +138,17 @@ Job writeJob(const Resolved& plan, const Split& split, const Profile& profile) {
     Job job{.modules = jobModules(plan, "megatron", dataModule)};
     if (plan.data.hasExamples)
         job.modules.push_back(jobModule("megatron/examples.py"));
-    job.modules.insert(job.modules.begin(),
-                       {{"flags.txt", flags.text()}, jobModule("megatron/launch.py"), jobModule("megatron/driver.py")});
+    job.modules.insert(job.modules.begin(), {{"flags.txt", flags.text()},
+                                             jobModule("megatron/launch.py"),
+                                             jobModule("megatron/driver.py"),
+                                             jobModule("saving.py")});
     if (!profile.entryPoint.empty())
         requireFlagsAlone(flags, plan);
-    if (plan.weights.areImported())
+    if (mayImport(plan))
         job.steps.push_back(importStepOfBridge(plan));
-    if (plan.data.isPrepared)
-        job.steps.push_back(prepareStep(plan, "launch", dataModule));
+    addDataSteps(job, plan, "launch", dataModule);
     job.steps.push_back(trainingStep(plan, trainScript(flags, plan, profile)));
+    addExport(job, plan);
     return job;
 }
 

@@ -67,10 +67,10 @@ Json overrideOf(const Strings& values) {
 /// What the job would state beyond the file, and what changes the training, goes back to Megatron's default.
 void undoPreferences(Reading& reading, const std::map<std::string, Strings>& ofJob) {
     for (const auto& [name, values] : ofJob) {
-        const bool isTokenizer = name.starts_with("tokenizer-");
+        const bool isSaidByKey = name.starts_with("tokenizer-") || name == "lr-decay-style";
         const bool isOverridden =
             std::ranges::contains(reading.plan.overrides, replaced(name, "-", "_"), &TextMap::value_type::first);
-        if (reading.has(name) || !isCarried(name) || isTokenizer || isOverridden)
+        if (reading.has(name) || !isCarried(name) || isSaidByKey || isOverridden)
             continue;
         const KnownFlag& flag = *findFlag(name);
         if (flag.sets.has_value() || flag.usual.is_null())
@@ -115,7 +115,7 @@ void accountForLeftovers(Reading& reading) {
 
 /// Leaves out the keys that say what their absence says, so that they go on following the layout.
 void dropWhatFollows(Plan& plan) {
-    for (const char* key : {"sequence_parallel", "gradient_accumulation_fusion", "etp"}) {
+    for (const char* key : {"sequence_parallel", "gradient_accumulation_fusion", "etp", "lr_schedule"}) {
         Plan shorter = changed(plan, Json::object({{key, nullptr}}));
         if (planTable().effective(shorter, key) == planTable().effective(plan, key))
             plan = std::move(shorter);

@@ -1,4 +1,6 @@
 // The flags about data, schedule and checkpoints that are more than one key's value.
+#include "model/plan/blend.h"
+#include "model/plan/fields.h"
 #include "model/targets/megatron/reading.h"
 
 #include <fmt/format.h>
@@ -26,10 +28,14 @@ void readExamples(Reading& reading) {
     for (const char* flag : {"mock-data", "data-path", "valid-data-path"})
         reading.takeSwitch(flag);
     const bool readsChats = plainText(reading.valuesOf("tokenizer-type")) == "SFTTokenizer";
-    if (file.filename() == "training.jsonl" && !readsChats)
+    if (readsChats)
+        reading.refuse("--sft", "SFTTokenizer formats chats in its own way, and a plan takes the model's template.");
+    else if (file.filename() == "training.jsonl")
         setPaths(reading, "data", {file.parent_path().string()});
+    else if (isFileOfRecords(file.string()))
+        setPaths(reading, "data", {file.string()});
     else if (file != "squad")
-        reading.refuse("--sft", "Its records are chats, and a plan's data are records with an input and an output.");
+        reading.refuse("--sft", "A plan's examples are in one file, or in a folder with training.jsonl.");
 }
 
 void readData(Reading& reading) {
@@ -63,6 +69,21 @@ void readTokenizer(Reading& reading) {
         reading.set("tokenizer", tokenizer);
 }
 
+/// What no key can say is left for the overrides, or to be refused.
+void readOptimizer(Reading& reading) {
+    const std::string style = lowered(plainText(reading.valuesOf("lr-decay-style")));
+    if (!reading.has("lr-decay-style")) {
+        reading.set("lr_schedule", "linear"); // Megatron's default
+    } else if (std::ranges::contains(planTable().at("lr_schedule").choices, style)) {
+        reading.takeSwitch("lr-decay-style");
+        reading.set("lr_schedule", style);
+    }
+    if (matches(plainText(reading.valuesOf("optimizer")), R"(\A(dist_)?muon\z)")) {
+        reading.takeSwitch("optimizer");
+        reading.set("optimizer", "muon");
+    }
+}
+
 /// Megatron counts either steps or samples.
 void readSchedule(Reading& reading) {
     Plan& plan = reading.plan;
@@ -77,15 +98,18 @@ void readSchedule(Reading& reading) {
         reading.set("steps", *steps);
     if (const auto steps = stepsOf("lr-warmup-samples", "warmup_steps"))
         reading.set("warmup_steps", *steps);
-    if (const auto steps = stepsOf("lr-wsd-decay-samples", "overrides"))
-        plan.overrides.emplace_back("lr_wsd_decay_iters", std::llround(*steps));
+    std::optional<double> wsdSteps = stepsOf("lr-wsd-decay-samples", "wsd_decay_steps");
+    if (!wsdSteps)
+        wsdSteps = reading.takeNumber("lr-wsd-decay-iters", "wsd_decay_steps");
+    if (wsdSteps && plan.givenSchedule == RateSchedule::Wsd)
+        reading.set("wsd_decay_steps", *wsdSteps);
     std::optional<double> decaySteps = stepsOf("lr-decay-samples", "overrides");
     if (!decaySteps)
         decaySteps = reading.takeNumber("lr-decay-iters", "overrides");
-    if (decaySteps && decaySteps != plan.steps)
+    if (decaySteps && decaySteps != plan.steps())
         plan.overrides.emplace_back("lr_decay_iters", std::llround(*decaySteps));
     if (const auto share = reading.takeNumber("lr-warmup-fraction", "warmup_steps"))
-        reading.set("warmup_steps", std::round(*share * decaySteps.value_or(plan.steps)));
+        reading.set("warmup_steps", std::round(*share * decaySteps.value_or(plan.steps())));
     if (const std::string seed = reading.take("seed", "seeds"); !seed.empty())
         reading.set("seeds", seed);
 }
@@ -115,6 +139,7 @@ void readCheckpoints(Reading& reading) {
 void readRun(Reading& reading) {
     readData(reading);
     readTokenizer(reading);
+    readOptimizer(reading);
     readSchedule(reading);
     readCheckpoints(reading);
     if (reading.has("tensorboard-dir"))

@@ -1,4 +1,5 @@
 #include "model/job/checkpointformat.h"
+#include "model/plan/blend.h"
 #include "model/targets/megatron/megatron.h"
 
 namespace meshplan::megatron {
@@ -12,9 +13,11 @@ void writeExamples(FlagList& flags, const Resolved& plan) {
         flags.add("train-data-path", "squad");
         return;
     }
-    const Path folder = plan.givenData.front();
-    flags.add("train-data-path", (folder / "training.jsonl").string());
-    flags.addIf(LearningSchedule(plan).evalBatches > 0, "valid-data-path", (folder / "validation.jsonl").string());
+    const Path data = plan.givenData.front();
+    const bool isFile = isFileOfRecords(data.string());
+    flags.add("train-data-path", (isFile ? data : data / "training.jsonl").string());
+    flags.addIf(Learning(plan).evalBatches > 0, "valid-data-path",
+                (isFile ? data : data / "validation.jsonl").string());
 }
 
 void writeData(FlagList& flags, const Resolved& plan) {
@@ -40,30 +43,28 @@ void writeData(FlagList& flags, const Resolved& plan) {
     flags.add("no-create-attention-mask-in-dataloader"); // the kernels need none, and it has seq_len squared bytes
 }
 
-/// Those of Megatron-Bridge's common recipes.
-struct Rates {
-    double peak = 0;
-    double last = 0;
-    int warmupSteps = 0;
-};
-constexpr Rates pretrainingRates{.peak = 3e-4, .last = 3e-5, .warmupSteps = 500};
-constexpr Rates fineTuningRates{.peak = 5e-6, .last = 0, .warmupSteps = 50};
+/// Where the job counts its steps, train.py adds these.
+void writeLength(FlagList& flags, const Learning& learning) {
+    flags.add("train-iters", learning.horizon);
+    flags.add("lr-warmup-iters", learning.warmupSteps);
+    flags.addIf(learning.schedule == RateSchedule::Wsd, "lr-wsd-decay-iters", learning.wsdDecaySteps);
+    flags.add("eval-interval", learning.evalInterval);
+}
 
 void writeSchedule(FlagList& flags, const Resolved& plan) {
-    const Rates usual = plan.task == Task::Pretrain ? pretrainingRates : fineTuningRates;
-    const LearningSchedule schedule(plan);
-    const double peak = schedule.learningRate.value_or(usual.peak);
+    const Learning learning(plan);
     flags.group("Training");
-    copyKeys(flags, plan, {"micro-batch-size", "global-batch-size", "train-iters"});
-    flags.add("lr", peak);
-    flags.add("min-lr", schedule.minLearningRate.value_or(std::min(usual.last, peak / 10)));
-    flags.add("lr-warmup-iters", schedule.warmupSteps.value_or(std::min(usual.warmupSteps, plan.steps / 10)));
-    for (const Preference& preference : preferences())
-        flags.add(preference.flag, plan.task == Task::Pretrain ? preference.ofPretraining : preference.ofFineTuning);
+    copyKeys(flags, plan, {"micro-batch-size", "global-batch-size"});
+    if (!plan.countsSteps())
+        writeLength(flags, learning);
+    flags.add("eval-iters", learning.evalBatches);
+    copyKeys(flags, plan, {"lr", "min-lr"});
+    flags.add("lr-decay-style", decayStyle(learning.schedule));
+    flags.addIf(learning.schedule == RateSchedule::Wsd, "lr-wsd-decay-style", "linear");
+    flags.addIf(plan.optimizer.algorithm == Algorithm::Muon, "optimizer", "dist_muon");
+    copyKeys(flags, plan, {"weight-decay", "clip-grad", "adam-beta1", "adam-beta2", "adam-eps"});
     if (!plan.seeds.empty())
         flags.add("seed", plan.seeds.front());
-    flags.add("eval-interval", schedule.evalInterval);
-    flags.add("eval-iters", schedule.evalBatches);
 }
 
 void writeCheckpoints(FlagList& flags, const Resolved& plan) {
@@ -72,7 +73,7 @@ void writeCheckpoints(FlagList& flags, const Resolved& plan) {
     flags.addIf(!plan.isBenchmark() || plan.weights.areLoaded(), "override-opt-param-scheduler");
     if (plan.isBenchmark())
         return;
-    copyKeys(flags, plan, {"save-interval"});
+    flags.add("save-interval", plan.pace.saveInterval);
     flags.addIf(savesForAnyLayout(plan), "dist-ckpt-optim-fully-reshardable");
 }
 

@@ -163,13 +163,12 @@ std::string trainScript(const Resolved& plan, const Split& split, const Profile&
 
 Job writeJob(const Resolved& plan, const Split& split, const Profile& profile) {
     Job job{.modules = jobModules(plan, "nemo2", "data")};
-    if (plan.weights.areImported())
+    if (mayImport(plan))
         job.steps.push_back(importStep(
             plan, "nemo-toolkit",
             "    import fiddle\n    from nemo.collections import llm\n\n    from train import recipe\n\n"
             "    llm.import_ckpt(fiddle.build(recipe.model), f\"hf://{name}\", output_path=folder, overwrite=True)"));
-    if (plan.data.isPrepared)
-        job.steps.push_back(prepareStep(plan, "recipe", "data"));
+    addDataSteps(job, plan, "recipe", "data");
     if (savesInterleavedAdapters(plan))
         job.modules.push_back(jobModule("nemo2/adapters.py"));
     if (plan.mlperf && !plan.isBenchmark())

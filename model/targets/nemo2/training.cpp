@@ -17,7 +17,7 @@ void writeTokenizer(PythonScript& script, const Resolved& plan) {
     else
         script.call("tokenizer = ", "run.Config",
                     {{"", script.use("nemo.collections.common.tokenizers", "AutoTokenizer")},
-                     {"pretrained_model_name", pythonLiteral(plan.tokenizerName())},
+                     {"pretrained_model_name", tokenizerCode(script, plan)},
                      {"use_fast", "True"}});
     script.set("config.vocab_size", std::llround(paddedVocab(architecture, plan.tp)));
 }
@@ -27,7 +27,8 @@ void writeDataModule(PythonScript& script, const Resolved& plan) {
         arguments.insert(arguments.begin(), {"", script.use("nemo.collections", "llm") + "." + name});
         script.call("recipe.data = ", "run.Config", arguments);
     };
-    const std::string samples = pythonLiteral(LearningSchedule(plan).horizon * plan.globalBatch());
+    const std::string samples = plan.countsSteps() ? fmt::format("steps * {}", plan.globalBatch())
+                                                   : pythonLiteral(Learning(plan).horizon * plan.globalBatch());
     if (plan.data.kind == DataKind::Mock)
         return create("MockDataModule", {{"num_train_samples", samples}});
     if (plan.data.kind == DataKind::Squad)
@@ -36,12 +37,10 @@ void writeDataModule(PythonScript& script, const Resolved& plan) {
         return script.call(
             "recipe.data = ", "run.Config",
             {{"", script.use("data", "Examples")}, {"dataset_root", fmt::format("str({})", examplesCode(script))}});
-    script.set("training_data", plan.givenData);
+    writeBlends(script, plan);
     PythonScript::Arguments arguments{{"paths", "training_data"}, {"split", pythonLiteral(plan.dataSplit)}};
-    if (!plan.validationData.empty()) {
-        script.set("validation_data", plan.validationData);
+    if (!plan.validationData.empty())
         arguments = {{"paths", R"({"train": training_data, "validation": validation_data, "test": validation_data})"}};
-    }
     arguments.insert(arguments.end(), {{"index_mapping_dir", fmt::format("str({})", indexCode(script))},
                                        {"num_train_samples", samples}});
     create("PreTrainingDataModule", arguments);
@@ -58,6 +57,7 @@ std::string flopsFormula(const Resolved& plan) {
 
 void writeData(PythonScript& script, const Resolved& plan) {
     script.section("Data");
+    writeCountedSteps(script, plan);
     writeTokenizer(script, plan);
     const bool vision = plan.architecture().visionLayers > 0;
     if (!vision)
@@ -87,26 +87,19 @@ void writeData(PythonScript& script, const Resolved& plan) {
 }
 
 void writeSchedule(PythonScript& script, const Resolved& plan) {
-    const LearningSchedule schedule(plan);
+    const Learning learning(plan);
+    const ScheduleCode code(plan);
     script.section("Schedule");
-    script.set("trainer.max_steps", schedule.horizon);
-    script.set("trainer.val_check_interval", schedule.evalInterval);
-    script.set("trainer.limit_val_batches", schedule.evalBatches);
-    if (plan.isBenchmark() && !schedule.learningRate && !schedule.minLearningRate && !schedule.warmupSteps)
-        return;
-    script.set("trainer.limit_test_batches", schedule.evalBatches);
+    script.line("scheduler = recipe.optim.lr_scheduler");
+    script.line("trainer.max_steps = scheduler.max_steps = " + code.horizon);
+    script.line("scheduler.warmup_steps = " + code.warmupSteps);
+    script.set("scheduler.min_lr", learning.minLearningRate);
+    script.set("scheduler.constant_steps", 0);
+    writeHyperparameters(script, "recipe.optim.config", learning);
+    script.line("trainer.val_check_interval = " + code.evalInterval);
+    script.set("trainer.limit_val_batches = trainer.limit_test_batches", learning.evalBatches);
     script.set("trainer.check_val_every_n_epoch", nullptr); // count steps across epochs
     script.set("trainer.num_sanity_val_steps", 0);
-    script.line("scheduler = recipe.optim.lr_scheduler");
-    script.set("scheduler.max_steps", schedule.horizon);
-    if (schedule.learningRate)
-        script.set("recipe.optim.config.lr", *schedule.learningRate);
-    script.line("scheduler.min_lr = " + (schedule.minLearningRate
-                                             ? pythonLiteral(*schedule.minLearningRate)
-                                             : "min(scheduler.min_lr, recipe.optim.config.lr / 10)"));
-    script.line("scheduler.warmup_steps = " + (schedule.warmupSteps
-                                                   ? pythonLiteral(*schedule.warmupSteps)
-                                                   : fmt::format("min(scheduler.warmup_steps, {})", plan.steps / 10)));
 }
 
 void writeCheckpoints(PythonScript& script, const Resolved& plan) {
@@ -118,18 +111,17 @@ void writeCheckpoints(PythonScript& script, const Resolved& plan) {
         script.line("recipe.resume = " +
                     (hasStart ? fmt::format("run.Config({})", script.use("checkpoints", "Resume")) : "None"));
     } else {
-        script.call(
-            "recipe.log.ckpt = ", "run.Config",
-            {{"", script.use("checkpoints", "Saver")},
-             {"dirpath", "str(checkpoints)"},
-             {"filename", R"("{step}-{consumed_samples}")"},
-             {"every_n_train_steps", pythonLiteral(plan.checkpointInterval)},
-             {"monitor", R"("step")"},
-             {"mode", R"("max")"},
-             {"save_top_k", pythonLiteral(plan.keepCheckpoints.value_or(plan.knownRelease().defaults.keptCheckpoints))},
-             {"save_last", "True"},
-             {"always_save_context", "True"},
-             {"save_optim_on_train_end", "True"}});
+        script.call("recipe.log.ckpt = ", "run.Config",
+                    {{"", script.use("checkpoints", "Saver")},
+                     {"dirpath", "str(checkpoints)"},
+                     {"filename", R"("{step}-{consumed_samples}")"},
+                     {"every_n_train_steps", pythonLiteral(plan.pace.saveInterval)},
+                     {"monitor", R"("step")"},
+                     {"mode", R"("max")"},
+                     {"save_top_k", pythonLiteral(plan.keepCheckpoints)},
+                     {"save_last", "True"},
+                     {"always_save_context", "True"},
+                     {"save_optim_on_train_end", "True"}});
         script.call("recipe.resume = ", "run.Config",
                     {{"", script.use("checkpoints", "Resume")},
                      {"resume_from_directory", "str(checkpoints)"},
@@ -138,15 +130,10 @@ void writeCheckpoints(PythonScript& script, const Resolved& plan) {
     if (!hasStart)
         return;
     const std::string start = fmt::format("str({}(start))", script.use("checkpoints", "one_checkpoint"));
-    if (!plan.weights.takesTrainingState)
-        script.call(
-            "recipe.resume.restore_config = ", "run.Config",
-            {{"", script.use("nemo.lightning", "RestoreConfig")}, {"path", start}, {"load_artifacts", "False"}});
-    else if (plan.isBenchmark())
-        script.line("recipe.resume.resume_from_path = " + start);
-    else
-        script.line(fmt::format("if not {}(checkpoints):\n    recipe.resume.resume_from_path = {}",
-                                script.use("checkpoints", "has_checkpoint"), start));
+    script.call("weights = ", "run.Config",
+                {{"", script.use("nemo.lightning", "RestoreConfig")}, {"path", start}, {"load_artifacts", "False"}});
+    writeUseOfStart(script, plan, "recipe.resume.restore_config = weights",
+                    "recipe.resume.resume_from_path = " + start);
 }
 
 void writeLogging(PythonScript& script, const Resolved& plan) {
@@ -185,7 +172,7 @@ void writeLogging(PythonScript& script, const Resolved& plan) {
     if (plan.mlperf && !plan.isBenchmark())
         addCallback(script, "mlperf", "MLPerfLog",
                     {{"start_step", pythonLiteral(plan.startStep)},
-                     {"target_loss", pythonLiteral(LearningSchedule(plan).targetLoss.value_or(0))}});
+                     {"target_loss", pythonLiteral(Learning(plan).targetLoss.value_or(0))}});
 }
 
 } // namespace meshplan::nemo2

@@ -1,10 +1,12 @@
 """Holds a Megatron-Bridge run to its plan: checks it at the start, and ends it where the plan says."""
 
 import logging
+from pathlib import Path
 from typing import Any
 
-from job import Expectations, announce_finish, loss_of_last_stage, megatron_sizes, train_recomputed_adapters
+from job import Expectations, announce_finish, loss_of_last_stage, megatron_sizes, show_life, train_recomputed_adapters
 from megatron.bridge.training.callbacks import Callback, CallbackContext
+from saving import Pruner
 from stopping import stop_requested
 
 
@@ -15,7 +17,9 @@ def is_real_failure(record: logging.LogRecord) -> bool:
 
 
 class Watch(Callback):
-    def __init__(self, **plan: Any) -> None:
+    def __init__(self, kept_checkpoints: int | None = None, **plan: Any) -> None:
+        self.kept_checkpoints = kept_checkpoints
+        self.pruner: Pruner | None = None
         self.plan = Expectations(**plan)
         self.plan.check_versions()
         logging.getLogger("megatron.bridge.training.pretrain").addFilter(is_real_failure)
@@ -30,6 +34,8 @@ class Watch(Callback):
         self.plan.check_sizes(found, cfg.model.vocab_size, context.state.tokenizer.vocab_size)
         if cfg.peft is not None:
             train_recomputed_adapters(context.model)
+        if self.kept_checkpoints:
+            self.pruner = Pruner(Path(cfg.checkpoint.save), self.kept_checkpoints)
         self.leave_after(context, self.plan.stop_after(context.state.train_state.step))
 
     def leave_after(self, context: CallbackContext, step: int) -> None:
@@ -45,6 +51,16 @@ class Watch(Callback):
         if context.state.cfg.checkpoint.save and stop_requested():
             self.leave_after(context, context.state.train_state.step + 1)  # it has not counted this step yet
             context.state.train_state.do_valid = False  # validation would come before the save
+
+    def on_checkpoint_save(self, context: CallbackContext) -> None:
+        if self.pruner:
+            self.pruner.note_last_save()
+
+    def on_eval_step_end(self, context: CallbackContext) -> None:
+        show_life()
+
+    def on_test_step_end(self, context: CallbackContext) -> None:
+        show_life()
 
     def on_eval_end(self, context: CallbackContext) -> None:
         if self.plan.target_loss is None:

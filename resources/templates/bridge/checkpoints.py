@@ -3,19 +3,14 @@
 from pathlib import Path
 from typing import Any
 
-from megatron.bridge.training.utils.checkpoint_utils import checkpoint_exists, is_hf_checkpoint_dir
+from megatron.bridge.training.utils.checkpoint_utils import checkpoint_exists
+from saving import TRACKER
+from saving import saved_steps as saved_steps  # train.py asks every target's module for it
 from start import require_checkpoint
-
-TRACKER = "latest_checkpointed_iteration.txt"
 
 
 def has_checkpoint(folder: Path) -> bool:
     return bool(checkpoint_exists(str(folder)))
-
-
-def saved_steps(folder: Path) -> int:
-    tracker = folder / TRACKER
-    return int(tracker.read_text()) if tracker.is_file() else 0
 
 
 def note_source(model: Any, name: str) -> None:
@@ -28,9 +23,7 @@ def note_source(model: Any, name: str) -> None:
 
 
 def check_start(folder: Path, **model: int) -> None:
-    """`folder` is that of a run, of one of its steps, or of Hugging Face weights, whose shapes Bridge checks itself."""
-    if is_hf_checkpoint_dir(str(folder)):
-        return
+    """`folder` is that of a run, or of one of its steps."""
     tracker = folder / TRACKER
     if tracker.is_file():
         step = tracker.read_text().strip()

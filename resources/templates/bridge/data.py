@@ -3,11 +3,14 @@
 from pathlib import Path
 from typing import Any
 
+import finetuning
 import inputs
 from job import version
 from megatron.bridge.data.builders import GPTSFTDatasetBuilder
 from megatron.bridge.data.loaders import get_train_valid_test_num_samples
+from megatron.bridge.data.sft_processing import ChatSFTPreprocessingConfig
 from megatron.bridge.data.utils import pretrain_train_valid_test_datasets_provider
+from megatron.bridge.recipes.utils.dataset_utils import default_squad_config
 from megatron.bridge.training.tokenizers.tokenizer import build_tokenizer
 
 
@@ -16,6 +19,8 @@ def read_examples_from(dataset: Any, folder: Path) -> None:
         dataset.dataset_root = str(folder)
     else:
         dataset.hf_output_root = str(folder)
+    if finetuning.holds_chats(folder):
+        dataset.preprocessing = ChatSFTPreprocessingConfig(loss_mode="assistant")
     # Bridge's own names for these hold the seed, so that each seed would pack again.
     if dataset.enable_offline_packing:
         dataset.offline_packing_specs.packed_train_data_path = folder / "training.idx.parquet"
@@ -28,8 +33,8 @@ def tokenizer_of(cfg: Any) -> Any:
     return build_tokenizer(cfg.tokenizer)
 
 
-def prepare_examples(cfg: Any, source: str | None = None) -> None:
-    """Without a source folder, the library fetches the data set that the config names."""
+def prepare_examples(cfg: Any, source: str | None = None) -> int:
+    """Returns the training sequences. Without a source, the library fetches the data set that the config names."""
     dataset = cfg.dataset
     tokenizer = tokenizer_of(cfg)
     dataset.seed = 1234  # a run's own seed orders the packs, which all seeds share
@@ -43,13 +48,18 @@ def prepare_examples(cfg: Any, source: str | None = None) -> None:
             if part is not None and len(part) > 0:
                 part[0]  # records of the wrong form fail here, not on the GPUs
 
+    validates = cfg.validation.eval_iters > 0
+    request = finetuning.Request(
+        dataset.seq_length, cfg.train.global_batch_size, dataset.enable_offline_packing, validates
+    )
+    trusts_code = (cfg.tokenizer.hf_tokenizer_kwargs or {}).get("trust_remote_code", False)
+    encoder = finetuning.Encoder(cfg.tokenizer.tokenizer_model, trusts_code, dataset.seq_length)
+    dataset.preprocessing = default_squad_config(dataset.seq_length).preprocessing  # until the records are known
     read_examples_from(dataset, Path("examples"))
-    settings = (version("megatron-bridge"), repr(dataset))
-    sources = inputs.example_files(source, dataset.do_validation) if source else []
-    training, validation, _ = build(inputs.prepare_examples(sources, cfg.tokenizer.tokenizer_model, settings, pack))
-    inputs.require_batch("training", len(training), cfg.train.global_batch_size)
-    if cfg.validation.eval_iters > 0:
-        inputs.require_batch("validation", len(validation), cfg.train.global_batch_size)
+    folder = finetuning.prepare(source, encoder, request, (version("megatron-bridge"), repr(dataset)), pack)
+    training, validation, _ = build(folder)
+    sequences = {"training": len(training)} | ({"validation": len(validation)} if validates else {})
+    return finetuning.report(folder, sequences, request)
 
 
 def build_index(cfg: Any, folder: str, training: list[str], validation: list[str]) -> None:

@@ -1,18 +1,17 @@
 """Holds a Megatron-LM run to its plan: checks it at the start, and ends it where the plan says."""
 
-import shutil
-from pathlib import Path
 from typing import Any
 
-from job import Expectations, announce_finish, is_first_rank, loss_of_last_stage, megatron_sizes
+from job import Expectations, announce_finish, loss_of_last_stage, megatron_sizes, show_life
 from megatron.training import get_tokenizer
 from megatron.training.callbacks import Callback, CallbackContext
+from saving import Pruner
 from stopping import stop_requested
 
 
 class Watch(Callback):
-    def __init__(self, config: Any, plan: Expectations, kept_checkpoints: int | None) -> None:
-        self.kept_checkpoints = kept_checkpoints
+    def __init__(self, config: Any, plan: Expectations, pruner: Pruner | None) -> None:
+        self.pruner = pruner
         self.config = config
         self.plan = plan
         plan.check_versions()
@@ -44,14 +43,14 @@ class Watch(Callback):
             context.train_state.do_valid = False  # validation would come before the save
 
     def on_checkpoint_saved(self, context: CallbackContext) -> None:
-        """Megatron has a setting most_recent_k, but does not act on it."""
-        if self.kept_checkpoints is None or not is_first_rank():
-            return
-        folders = Path(self.config.checkpoint.save).glob("iter_*")
-        by_step = {int(folder.name[5:]): folder for folder in folders if folder.name[5:].isdigit()}
-        complete = sorted(step for step in by_step if step <= context.durable_iteration)
-        for step in complete[: -self.kept_checkpoints]:
-            shutil.rmtree(by_step[step])
+        if self.pruner:
+            self.pruner.note_last_save()
+
+    def on_eval_step_end(self, context: CallbackContext) -> None:
+        show_life()
+
+    def on_test_step_end(self, context: CallbackContext) -> None:
+        show_life()
 
     def on_eval_end(self, context: CallbackContext) -> None:
         is_running = context.train_state.iteration < self.plan.last_step

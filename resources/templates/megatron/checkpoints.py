@@ -2,18 +2,13 @@
 
 from pathlib import Path
 
+from saving import TRACKER
+from saving import saved_steps as saved_steps  # train.py asks every target's module for it
 from start import require_checkpoint
-
-TRACKER = "latest_checkpointed_iteration.txt"
 
 
 def has_checkpoint(folder: Path) -> bool:
     return (folder / TRACKER).is_file()
-
-
-def saved_steps(folder: Path) -> int:
-    step = (folder / TRACKER).read_text().strip() if has_checkpoint(folder) else ""
-    return int(step) if step.isdigit() else 0
 
 
 def check_start(folder: Path, **model: int) -> None:

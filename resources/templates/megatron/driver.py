@@ -159,5 +159,5 @@ def train(config: Any, launch: Launch, plan: Expectations) -> None:
         ModelType.encoder_or_decoder,
         forward_step,
         get_embedding_ranks=embedding_ranks,
-        callbacks=[Watch(config, plan, launch.kept_checkpoints)],
+        callbacks=[Watch(config, plan, launch.pruner())],
     )

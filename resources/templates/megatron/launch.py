@@ -13,6 +13,7 @@ from typing import Any
 
 import stopping
 from job import Expectations, announce_finish
+from saving import Pruner, saved_steps
 
 
 def read_flags() -> list[str]:
@@ -26,6 +27,13 @@ def repeat_stop_requests() -> None:
     while True:
         os.kill(os.getpid(), signal.SIGTERM)
         time.sleep(0.1)
+
+
+def keep_pruning(pruner: Pruner) -> None:
+    """Another entry point does not say when it has saved."""
+    while True:
+        pruner.note_last_save()
+        time.sleep(1)
 
 
 @dataclass
@@ -45,6 +53,9 @@ class Launch:
     def number_of(self, flag: str) -> int:
         return int(str(self.value_of(flag)))
 
+    def pruner(self) -> Pruner | None:
+        return Pruner(Path(str(self.value_of("--save"))), self.kept_checkpoints) if self.kept_checkpoints else None
+
     def train(self, plan: Expectations) -> None:
         if self.entry_point:
             self.run_entry_point(self.entry_point, plan)
@@ -58,11 +69,11 @@ class Launch:
         flags = self.flags.copy()
         folder = self.value_of("--save")
         if folder:
-            from checkpoints import saved_steps
-
             loaded = 0 if "--finetune" in flags else saved_steps(Path(self.value_of("--load") or folder))
             flags += ["--exit-signal-handler", "--exit-interval", str(plan.stop_after(loaded))]
             threading.Thread(target=repeat_stop_requests, daemon=True).start()
+            if pruner := self.pruner():
+                threading.Thread(target=keep_pruning, args=(pruner,), daemon=True).start()
         sys.path.insert(0, str(Path(script).parent))
         sys.argv = [script, *flags]
         try:

@@ -3,7 +3,7 @@
 from typing import Any
 
 import torch
-from job import Expectations, announce_finish, megatron_sizes, train_recomputed_adapters
+from job import Expectations, announce_finish, megatron_sizes, show_life, train_recomputed_adapters
 from lightning.pytorch import Callback, LightningModule, Trainer
 from nemo.collections.common.tokenizers.null_tokenizer import NullTokenizer
 from nemo.lightning.io import IOMixin, track_io
@@ -95,6 +95,9 @@ class Watch(Callback, IOMixin):
             # Lightning validates whenever it stops early.
             if trainer.global_step % trainer.val_check_interval != 0:
                 trainer.limit_val_batches = 0
+
+    def on_validation_batch_end(self, *_: Any, **__: Any) -> None:
+        show_life()
 
     def on_validation_end(self, trainer: Trainer, module: LightningModule) -> None:
         if self.plan.target_loss is not None and self.plan.is_reached(validation_loss(trainer)):

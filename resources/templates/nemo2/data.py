@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import fiddle
+import finetuning
 import inputs
 import numpy
 from job import version
@@ -74,8 +75,8 @@ def pack_part(data: Any, part: str) -> None:
         )
 
 
-def prepare_examples(recipe: Any, source: str | None = None) -> None:
-    """Without a source folder, the data module fetches its own data set."""
+def prepare_examples(recipe: Any, source: str | None = None) -> int:
+    """Returns the training sequences. Without a source, the data module fetches its own data set."""
     data = fiddle.build(recipe.data)
     validates = recipe.trainer.limit_val_batches > 0
     parts = ["training", "validation"] if validates else ["training"]
@@ -90,10 +91,11 @@ def prepare_examples(recipe: Any, source: str | None = None) -> None:
 
     kind = type(data).__name__
     settings = (version("nemo-toolkit"), kind, data.seq_length, data.packed_sequence_size, data.dataset_kwargs)
-    sources = inputs.example_files(source, validates) if source else []
-    data.dataset_root = inputs.prepare_examples(sources, recipe.data.tokenizer.pretrained_model_name, settings, pack)
-    for part in parts:
-        inputs.require_batch(part, len(dataset_of(data, part)), data.global_batch_size)
+    packs = data.packed_sequence_specs is not None
+    request = finetuning.Request(data.seq_length, data.global_batch_size, packs, validates, reads_chats=False)
+    encoder = finetuning.Encoder(recipe.data.tokenizer.pretrained_model_name, False, data.seq_length)
+    data.dataset_root = finetuning.prepare(source, encoder, request, settings, pack)
+    return finetuning.report(data.dataset_root, {part: len(dataset_of(data, part)) for part in parts}, request)
 
 
 def build_index(recipe: Any, folder: str, training: list[str], validation: list[str]) -> None:

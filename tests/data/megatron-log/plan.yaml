@@ -8,4 +8,5 @@ vp: 2
 seq_len: 64
 global_batch: 4
 steps: 8
+min_learning_rate: 2.9999999999999997e-05
 recompute_modules: [mlp, moe]

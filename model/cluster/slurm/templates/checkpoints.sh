@@ -4,6 +4,7 @@
 #   claim  Takes the folder for the queued jobs on standard input, which has a line "ID NAME" for each.
 #   start  Lets this job start, and takes the folder for it if it was queued by hand.
 #   saved  Notes the parallel sizes that this job has saved with.
+#   newest Prints something that changes with each new checkpoint.
 # A refusal is status 1; or 4 if consent would lift it, which MESHPLAN_ADOPT=1 gives.
 # shellcheck disable=SC2016  # values in single quotes are meant as text
 set -u
@@ -186,5 +187,6 @@ start)
     fi
     ;;
 saved) note_format ;;
-*) refuse "Usage: checkpoints.sh check | claim | start | saved [SEED]" ;;
+newest) cat "$folder/latest_checkpointed_iteration.txt" 2>/dev/null || find "$folder" -maxdepth 1 -name '*-last' ;;
+*) refuse "Usage: checkpoints.sh check | claim | start | saved | newest [SEED]" ;;
 esac

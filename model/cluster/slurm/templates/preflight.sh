@@ -19,6 +19,56 @@ need_checkpoint() {
     fi
 }
 
+# Prints the size of a file of records, and those of its first lines that lie whole within a MiB.
+need_records() {
+    need "$@"
+    [[ -f $2 ]] || return 0
+    [[ -s $2 ]] || wrong "$1 is empty: $2"
+    echo "records|$(stat -L -c %s -- "$2")|${2//$'\n'/ }"
+    if [[ ${2,,} == *.parquet ]]; then
+        [[ $(tail -c 4 -- "$2") == PAR1 ]] || wrong "$1 is no Parquet file, or only the start of one: $2"
+        echo "parquet|"
+    elif ((++files_read <= 8)); then
+        gzip -dcf -- "$2" 2>/dev/null | head -c 1048576 | tr -d '\0' | head -n 5 | while IFS= read -r line; do
+            printf 'record|%s\n' "$line"
+        done
+    fi
+}
+files_read=0
+
+need_examples() {
+    if [[ -d $2 ]]; then
+        need_records "$1" "$2/training.jsonl"
+        [[ ! -e $2/validation.jsonl ]] || need_records "$1" "$2/validation.jsonl"
+    else
+        need_records "$@"
+    fi
+}
+
+# The prefix of indexed files, or else a folder of raw text.
+need_text() {
+    local first
+    if [[ -f $2 && ! -e $2.idx ]]; then
+        need_records "$@"
+    elif [[ -d $2 && ! -e $2.idx ]]; then
+        first=$(cd -- "$2" && find -L . -path '*/.*' -prune -o -type f -regextype posix-extended \
+            -iregex '.*\.(jsonl|jsonl\.gz|json\.gz|parquet)' -size +0 -print -quit)
+        [[ $first ]] || first=$(cd -- "$2" && find -L . -type f -iname '*.json' -print -quit)
+        if [[ $first ]]; then
+            need_records "$1" "${2%/}/${first#./}"
+        else
+            wrong "$1 is a folder with no .jsonl, .jsonl.gz or .parquet file: $2"
+        fi
+    else
+        need_indexed "$@"
+    fi
+}
+
+need_indexed() {
+    need "$1" "$2.bin"
+    need "$1" "$2.idx"
+}
+
 # Permissions do not tell of quotas and read-only file systems, so a file is made in the nearest folder that exists.
 need_writable() {
     local nearest=$2 trial

@@ -23,9 +23,18 @@ trap ask_to_stop USR1
 trap 'terminated=1; ask_to_stop' TERM
 
 {{/saves}}
+{{#restartable}}
+
+# The step keeps what it has done, so at its time limit it goes into the queue again.
+trap 'signalled=1; ((${SLURM_RESTART_COUNT:-0} < 50)) && scontrol requeue "$SLURM_JOB_ID"' USR1
+
+{{/restartable}}
 cache={{cache}}
 mkdir -p -- "$MESHPLAN_RUN" "$cache"{{#output_folders}} {{output_folders}}{{/output_folders}} || exit 1
 {{#training}}
+{{#saves}}
+# shellcheck disable=SC2034  # attempts.sh reads it
+{{/saves}}
 finished=$MESHPLAN_RUN/finished$MESHPLAN_SEED
 {{/training}}
 
@@ -40,13 +49,11 @@ if [[ -f $MESHPLAN_RUN/jobs && ! -e $MESHPLAN_RUN/finished$MESHPLAN_SEED ]]; the
     leave 0
 fi
 {{/follows_training}}
-{{#chained}}
-if [[ -e $finished ]]; then
-    echo "An earlier job finished the training."
-    leave 0
-fi
-{{/chained}}
 {{#saves}}
+# shellcheck source=/dev/null
+source attempts.sh || leave 1
+trap 'terminated=1; ask_to_stop; note_termination' TERM
+begin_attempt
 bash checkpoints.sh start "$MESHPLAN_SEED"
 case $? in
 0) ;;
@@ -125,8 +132,9 @@ srun --ntasks="$SLURM_JOB_NUM_NODES" --ntasks-per-node=1 sudo -n nvidia-smi boos
 {{/vboost}}
 {{#saves}}
 [[ -z $terminated ]] || leave 143
+open_attempt
 {{/saves}}
-srun --export=ALL --kill-on-bad-exit=1{{#mpi}} --mpi={{mpi}}{{/mpi}} \
+srun --export=ALL --kill-on-bad-exit=1{{#cpus}} --cpus-per-task={{cpus}}{{/cpus}}{{#mpi}} --mpi={{mpi}}{{/mpi}} \
 {{#pyxis}}
     --container-image="$image" --container-mounts="$mounts" --container-workdir="$PWD" \
     --container-env="$(IFS=,; echo "${variables[*]}")" --no-container-mount-home --container-writable \
@@ -134,37 +142,34 @@ srun --export=ALL --kill-on-bad-exit=1{{#mpi}} --mpi={{mpi}}{{/mpi}} \
 {{#apptainer}}
     apptainer exec --nv --no-eval --bind "$mounts" --pwd "$PWD" "$image" \
 {{/apptainer}}
-    bash task.sh {{step}}.py{{#saves}} &{{/saves}}
+    bash task.sh {{step}}.py{{#waits}} &{{/waits}}
+{{#waits}}
+tasks=$!
 {{#saves}}
-trainer=$!
+watch_trainer "$tasks" &
+watchdog=$!
+{{/saves}}
 signalled=1
-while [[ $signalled ]]; do # a signal ends the wait, but not the training
+while [[ $signalled ]]; do # a signal ends the wait, but not the tasks
     signalled=
     status=0
-    wait "$trainer" || status=$?
+    wait "$tasks" || status=$?
 done
-((status == 0)) && bash checkpoints.sh saved "$MESHPLAN_SEED"
-{{/saves}}
-{{#saves_nothing}}
+{{/waits}}
+{{#runs_in_front}}
 status=$?
-{{/saves_nothing}}
 {{#training}}
 ((status == 0)) || rm -f "$finished"
 {{/training}}
-{{#retries}}
+{{/runs_in_front}}
 {{#saves}}
-[[ -z $terminated ]] || leave "$status" # a cancelled job must not requeue itself
+kill "$watchdog" 2>/dev/null
+((status == 0)) && bash checkpoints.sh saved "$MESHPLAN_SEED"
+end_attempt "$status"
 {{/saves}}
+{{#retries}}
 if ((status != 0 && ${SLURM_RESTART_COUNT:-0} < {{retries}})); then
     scontrol requeue "$SLURM_JOB_ID" && exit "$status"
 fi
 {{/retries}}
-{{#chained}}
-if [[ -e $finished && -f $MESHPLAN_RUN/jobs ]]; then
-    # The rest of this chain has nothing left to do.
-    unset "${!SCANCEL_@}"
-    awk -v me="$SLURM_JOB_ID" '$2 == me { chain = $1; sub(/[0-9]+$/, "", chain); next }
-        chain && index($1, chain) == 1 { print $2 }' "$MESHPLAN_RUN/jobs" | tac | xargs -r scancel
-fi
-{{/chained}}
 leave "$status"

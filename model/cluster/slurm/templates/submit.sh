@@ -40,6 +40,10 @@ queue() {
     [[ -z $chain ]] || options+=(--dependency="afterany:$chain")
     chain=
 {{/has_later_steps}}
+{{#has_steps_without_gpus}}
+    options+=(${added:+"$added"})
+    added=
+{{/has_steps_without_gpus}}
     id=$(sbatch "${options[@]}" "$2" "$run" ${3:+"$3"} 2>"$run/sbatch.err" | grep -Eo '^[0-9]+(;|$)' | tail -n 1)
     cat "$run/sbatch.err" >&2
     # An sbatch that failed may still have queued the job, so look for it; never send it twice.
@@ -56,6 +60,14 @@ queue() {
     echo "$1 $after" >>"$run/jobs" || give_up
 }
 
+{{#has_steps_without_gpus}}
+# add_if_refused SCRIPT OPTION: some partitions take no job without a GPU.
+add_if_refused() {
+    sbatch --test-only "$1" >/dev/null 2>&1 || added=$2
+}
+added=
+
+{{/has_steps_without_gpus}}
 {{#has_later_steps}}
 # follow_chain JOBS: the next job waits for the last JOBS jobs, however they end, since a chain cancels its spare jobs.
 follow_chain() {

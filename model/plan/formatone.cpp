@@ -1,0 +1,28 @@
+#include "model/plan/formatone.h"
+
+#include "model/plan/fields.h"
+
+namespace meshplan {
+
+Json defaultsOfFormatOne(const Plan& plan) {
+    const int kept = plan.knownRelease().defaults.keptCheckpoints;
+    return {{"steps", 100},
+            {"budget_sets_steps", false},
+            {"checkpoint_interval", 500},
+            {"keep_checkpoints", kept == allCheckpoints ? Json("all") : Json(kept)},
+            {"export", "none"},
+            {"chain", 1},
+            {"retries", 0}};
+}
+
+Plan migratedFromFormatOne(Plan plan, const Json& file) {
+    const Json defaults = defaultsOfFormatOne(plan);
+    for (const auto& [key, value] : defaults.items()) {
+        if (trimmed(plainText(file.value(key, Json()))).empty())
+            planTable().set(plan, key, value);
+    }
+    plan.version = planFormat;
+    return plan;
+}
+
+} // namespace meshplan
