@@ -31,7 +31,7 @@ find_package(Qt6 6.4 REQUIRED COMPONENTS Core)
 
 add_subdirectory(model)
 if(MESHPLAN_WINDOW)
-    find_package(Qt6 REQUIRED COMPONENTS Widgets PrintSupport Svg)
+    find_package(Qt6 REQUIRED COMPONENTS DBus Widgets PrintSupport Svg)
     add_subdirectory(ui)
 endif()
 add_subdirectory(app)

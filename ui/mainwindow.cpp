@@ -1,5 +1,6 @@
 #include "ui/mainwindow.h"
 
+#include "model/advise/outlook.h"
 #include "model/advise/recommend.h"
 #include "model/catalog/catalog.h"
 #include "ui/cluster/clusterpicker.h"
@@ -15,6 +16,7 @@
 #include "ui/pages/runspage.h"
 #include "ui/pages/searchpage.h"
 #include "ui/parts/banner.h"
+#include "ui/parts/desktop.h"
 #include "ui/parts/issuelist.h"
 #include "ui/parts/strings.h"
 #include "ui/parts/widgets.h"
@@ -111,6 +113,12 @@ void MainWindow::connectParts() {
     connect(&m_runs, &RunStore::changed, this, [this] { takeSite(false); });
     connect(&m_runs, &RunStore::submitted, this,
             [this](const std::string& id) { dynamic_cast<RunsPage&>(showPage(Runs)).select(id); });
+    connect(&m_runs, &RunStore::ended, this, [this](const Run& run) {
+        if (run.state == JobState::Cancelled) // by the user, who knows
+            return;
+        notifyDesktop(qformat("{}: {}", run.state.word(), run.outcome()), qs(run.name));
+        QApplication::alert(this);
+    });
     connect(&m_runs, &RunStore::consentWanted, this,
             [this](const QString& question, const std::function<void()>& proceed) {
                 if (confirm(this, question, tr("Continue from them")))
@@ -217,8 +225,15 @@ void MainWindow::showSubmit() {
     if (m_runs.isSubmitting())
         obstacle = tr("A submission is under way.");
     m_submit->setEnabled(obstacle.isEmpty());
-    m_submit->setToolTip(asRichText(
-        obstacle.isEmpty() ? tr("Check the job against the cluster, upload it and queue it (Ctrl+Enter).") : obstacle));
+    QString promise = tr("Check the job against the cluster, upload it and queue it (Ctrl+Enter).");
+    std::string ceiling;
+    if (const Estimate* figures = m_document.verdict().ifStarting()) {
+        const Outlook outlook(m_document.plan(), m_document.site(), *figures);
+        promise += qs(" " + outlook.describe());
+        ceiling = outlook.describeCeiling();
+    }
+    m_submit->setText(ceiling.empty() ? tr("Submit") : qformat("Submit, for {}", ceiling));
+    m_submit->setToolTip(asRichText(obstacle.isEmpty() ? promise.trimmed() : obstacle));
 }
 
 void MainWindow::takeSite(bool always) {

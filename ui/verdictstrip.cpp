@@ -1,5 +1,6 @@
 #include "ui/verdictstrip.h"
 
+#include "model/advise/outlook.h"
 #include "ui/parts/strings.h"
 #include "ui/parts/theme.h"
 #include "ui/parts/widgets.h"
@@ -38,6 +39,7 @@ void VerdictStrip::showVerdict() {
     std::array<std::pair<std::string, std::string>, 4> texts{
         {{"", ""}, {"–", "speed"}, {"–", "step time"}, {"–", "whole run"}}};
     Fit fit = Fit::No;
+    std::string outlook;
     if (const Estimate* figures = verdict.ifStarting()) {
         const Estimate& e = *figures;
         const Throughput rate = throughput(plan, m_document.site(), e.stepSeconds);
@@ -52,7 +54,11 @@ void VerdictStrip::showVerdict() {
         texts[2] = {describeDuration(e.stepSeconds) + " a step",
                     fmt::format("± {:.0f} %{}", 100 * e.timeError,
                                 factor == factors.end() ? "" : fmt::format(", calibrated × {:.2f}", factor->second))};
-        texts[3] = {fmt::format("{} in all", describeDuration(86400 * rate.days)), describeSpending(rate)};
+        texts[3] = {describeDuration(86400 * rate.days) + (rate.isForSample ? " per 1 B tokens" : " in all"),
+                    describeSpending(rate)};
+        if (plan.standsForTraining())
+            texts[2].second += fmt::format(", {:.0f} % goodput", 100 * rate.goodput);
+        outlook = Outlook(plan, m_document.site(), e).describe();
     } else {
         texts[0] = {"Will not start",
                     counted(std::ranges::count(verdict.issues, Severity::Error, &Issue::severity), "error") +
@@ -64,6 +70,7 @@ void VerdictStrip::showVerdict() {
         m_tiles[i].detail->setToolTip(qs(texts[i].second));
     }
     m_tiles[0].figure->setToolTip(verdict.ifStarting() != nullptr ? qs(describeOdds(*verdict.estimate)) : QString());
+    m_tiles[3].figure->setToolTip(outlook.empty() ? QString() : asRichText(qs(outlook)));
     setTextColor(m_tiles[0].figure, fitColor(fit));
 }
 

@@ -6,6 +6,7 @@
 int main(int argc, char** argv) {
     meshplan::test::isolate();
     qputenv("QT_QPA_PLATFORM", "offscreen");
+    qputenv("DBUS_SESSION_BUS_ADDRESS", "disabled:"); // no notification reaches the user's desktop
 
     const QApplication application(argc, argv);
     meshplan::ui::setUpApplication();

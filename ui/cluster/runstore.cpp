@@ -57,8 +57,14 @@ void RunStore::reload() {
             return view;
         },
         [this](View view) {
-            m_view = std::move(view);
+            const std::vector<Run> before = std::exchange(m_view, std::move(view)).runs;
             emit changed();
+            for (const Run& earlier : before) {
+                const auto now =
+                    earlier.isOver() ? m_view.runs.end() : std::ranges::find(m_view.runs, earlier.id, &Run::id);
+                if (now != m_view.runs.end() && now->state.isFinal())
+                    emit ended(*now);
+            }
         });
 }
 
@@ -107,6 +113,12 @@ void RunStore::resume(const Run& run, const Site& site) {
     send(site.profile, [=](History& history, Cluster& cluster, Unrecorded unrecorded) {
         const Plan plan = planToResume(history, cluster, run, Json::object());
         return std::vector{meshplan::submit(history, cluster, plan, site, {.unrecorded = unrecorded, .resumes = true})};
+    });
+}
+
+void RunStore::exportCheckpoint(const Run& run, const Profile& profile, const ExportRequest& request) {
+    send(profile, [=](History& history, Cluster& cluster, Unrecorded) {
+        return std::vector{submitExport(history, cluster, run, request)};
     });
 }
 

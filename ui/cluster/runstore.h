@@ -1,6 +1,7 @@
 #pragma once
 
 #include "model/plan/findings.h"
+#include "model/runs/results.h"
 #include "model/runs/tracker.h"
 #include "ui/cluster/logins.h"
 #include "ui/parts/latestjob.h"
@@ -32,6 +33,7 @@ public:
     /// The plans become short benchmarks.
     void submitTrial(const std::vector<Plan>& plans, const Site& site);
     void resume(const Run& run, const Site& site);
+    void exportCheckpoint(const Run& run, const Profile& profile, const ExportRequest& request);
     void cancel(const Run& run);
     /// Asks every cluster now, and may ask the user to log in.
     void refreshNow() { poll(true); }
@@ -41,6 +43,8 @@ public:
 signals:
     void changed();
     void submitted(const std::string& id);
+    /// A run that the window has seen live is over.
+    void ended(const meshplan::Run& run);
     void notice(const QString& text, meshplan::Severity severity);
     /// A submission waits for the user's answer; `proceed` is the yes.
     void consentWanted(const QString& question, const std::function<void()>& proceed);

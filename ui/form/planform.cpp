@@ -1,5 +1,6 @@
 #include "ui/form/planform.h"
 
+#include "model/advise/outlook.h"
 #include "model/advise/recommend.h"
 #include "model/catalog/catalog.h"
 #include "model/plan/fields.h"
@@ -122,6 +123,8 @@ QWidget* PlanForm::makeNote(const Field& field) {
         return m_replicas = consequence("replicas");
     if (field.key == "steps")
         return m_batches = consequence("batches");
+    if (field.key == "keep_checkpoints")
+        return m_outlook = plainLabel("outlook");
     if (field.key != "precision")
         return nullptr;
     m_presets = new QComboBox;
@@ -183,6 +186,9 @@ void PlanForm::showPlan() {
     m_models->setCurrentIndex(m_models->findData(qs(plan.model->id())));
     m_models->setEditText(qs(plan.model->name()));
     m_nodes->setText(qformat("{} of {}", counted(plan.nodes(), "node"), plan.ranksPerNode()));
+    const Estimate* figures = m_document.verdict().ifStarting();
+    if (m_outlook != nullptr)
+        m_outlook->setText(figures != nullptr ? qs(Outlook(plan, m_document.site(), *figures).describe()) : QString());
     const bool grid = hasRankGrid(plan);
     const std::string experts = plan.architecture().experts > 0 ? fmt::format(", expert DP {}", plan.expertDp()) : "";
     m_replicas->setText(grid ? qformat("Data parallel (DP) {}{}", plan.dp(), experts)

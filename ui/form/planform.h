@@ -31,6 +31,7 @@ private:
     QLabel* m_nodes = nullptr;
     QLabel* m_replicas = nullptr;
     QLabel* m_batches = nullptr;
+    QLabel* m_outlook = nullptr; ///< made when its group is first opened
     std::vector<const Preset*> m_listed;
     const Preset* m_preset = nullptr;
     Plan m_presetPlan;

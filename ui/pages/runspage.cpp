@@ -1,8 +1,10 @@
 #include "ui/pages/runspage.h"
 
+#include "model/advise/recommend.h"
 #include "model/base/errors.h"
 #include "model/runs/resume.h"
 #include "ui/pages/runlog.h"
+#include "ui/pages/runresults.h"
 #include "ui/parts/issuelist.h"
 #include "ui/parts/strings.h"
 #include "ui/parts/tableview.h"
@@ -60,7 +62,7 @@ RunsPage::RunsPage(PlanDocument& document, RunStore& store)
       m_resumeElsewhere(button("resume elsewhere", {}, this, [this] { resume(FailedNode::Excluded); })),
       m_reopen(button("reopen", tr("Open its plan"), this, [this] { reopen({.set = Json::object()}); })),
       m_calibrates(new QCheckBox(tr("Calibrates estimates"))), m_trouble(plainLabel("trouble")),
-      m_diagnosis(new IssueList("diagnosis")), m_log(new RunLog(store.logins())) {
+      m_diagnosis(new IssueList("diagnosis")), m_log(new RunLog(store.logins())), m_results(new RunResults(store)) {
     m_resume->setToolTip(tr("Queue this run again, to continue from its last checkpoint."));
     m_calibrates->setObjectName("calibrates");
     m_calibrates->setToolTip(tr("Scale this cluster's step-time estimates by what this run measured."));
@@ -82,8 +84,11 @@ RunsPage::RunsPage(PlanDocument& document, RunStore& store)
         showRun();
     });
     connect(m_diagnosis, &IssueList::fixChosen, this, &RunsPage::reopen);
+    connect(m_results, &RunResults::fineTuningWanted, this, &RunsPage::fineTune);
+    connect(&m_recommending, &LatestJob::failed, this,
+            [this](const QString& message) { emit m_document.notice(message, Severity::Error); });
     connect(&store, &RunStore::changed, this, [this] { select(m_chosen); });
-    auto* halves = splitter(Qt::Vertical, m_table, column({m_diagnosis, m_log}, 1), 0);
+    auto* halves = splitter(Qt::Vertical, m_table, column({m_results, m_diagnosis, m_log}, 2), 0);
     halves->setStretchFactor(1, 2);
     halves->setSizes({150, 350});
     setContent(
@@ -136,6 +141,7 @@ void RunsPage::showRun() {
     const std::string node = run == nullptr ? "" : run->diagnosis.node;
     m_resumeElsewhere->setVisible(m_resume->isEnabled() && !node.empty());
     m_resumeElsewhere->setText(qformat("Resume without {}", node));
+    m_results->showRun(run);
     m_reopen->setEnabled(run != nullptr);
     m_calibrates->setEnabled(run != nullptr && run->canCalibrate);
     m_calibrates->setChecked(run != nullptr && run->calibrates);
@@ -182,6 +188,17 @@ void RunsPage::resume(FailedNode node) {
     } catch (const Failure& error) {
         emit m_document.notice(error.what(), Severity::Error);
     }
+}
+
+void RunsPage::fineTune() {
+    m_recommending.start([run = *chosen(), site = m_document.site()](
+                             const std::stop_token& stop) { return recommend(keysToFineTune(run), site, stop); },
+                         [this](const Recommendation& found) {
+                             emit planWanted(found.plan, {.set = Json::object()});
+                             emit m_document.notice(tr("This plan starts from the run's weights. Name your examples "
+                                                       "under Data, or it is only a benchmark."),
+                                                    Severity::Note);
+                         });
 }
 
 void RunsPage::importLog() {

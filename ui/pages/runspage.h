@@ -10,6 +10,7 @@ namespace meshplan::ui {
 
 class IssueList;
 class RunLog;
+class RunResults;
 
 /// Every run with its state; and for the chosen one its log, its plots and, if it failed, why.
 class RunsPage : public Page {
@@ -40,6 +41,7 @@ private:
     void reopen(const Fix& fix);
     void resume(FailedNode node);
     void importLog();
+    void fineTune();
 
     RunStore& m_store;
     TableView* m_table;
@@ -51,10 +53,12 @@ private:
     QLabel* m_trouble;
     IssueList* m_diagnosis;
     RunLog* m_log;
+    RunResults* m_results;
     std::string m_chosen;
     std::string m_diagnosed;
     bool m_runsStale = true;
     LatestJob m_advising;
+    LatestJob m_recommending;
 };
 
 } // namespace meshplan::ui
