@@ -37,7 +37,7 @@ private slots:
 
     /// The first job needs a cluster, so the cluster tests run that page.
     void examplesRun() {
-        for (const char* page : {"plans", "command-line", "from-nemo", "estimates", "jobs"}) {
+        for (const char* page : {"plans", "command-line", "from-nemo", "estimates", "jobs", "training"}) {
             const Ran ran = runExamples(page, scratch());
             EXPECT(ran.status == 0 && !ran.output.empty(), "{}: {}", page, ran.errors);
         }
