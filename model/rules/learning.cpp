@@ -63,6 +63,11 @@ void checkOptimizer(const Resolved& plan, Findings& findings) {
                      WhoCan{&Capabilities::trainWithMuon});
     if (plan.overrides.empty())
         return;
+    const auto setsDecay = [](const auto& entry) { return entry.first.ends_with("optimizer.weight_decay"); };
+    findings.warnIf(std::ranges::any_of(plan.overrides, setsDecay) &&
+                        overrideInPlaceOf(plan, "weight_decay") == nullptr,
+                    "no-effect", {"overrides"},
+                    "The override optimizer.weight_decay has no effect, since the scheduler's wins. Set weight_decay.");
     for (const auto& [attribute, key] : plan.knownRelease().learningAttributes) {
         const auto* const overridden = overrideInPlaceOf(plan, key);
         if (overridden != nullptr && !planTable().get(plan, key).is_null())
