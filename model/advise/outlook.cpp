@@ -35,9 +35,11 @@ std::string Outlook::describe() const {
                                            : fmt::format("{} steps in {}", grouped(lastStep), counted(run.jobs, "job"));
     const std::string ceiling =
         mostGpuHours ? fmt::format(" The chain renews itself, and spends {}.", describeCeiling()) : "";
-    return fmt::format("{}, at {:.0f} % goodput.{} It saves {} every {}, and needs {} of storage.", length,
-                       100 * run.goodput, ceiling, describeBytes(run.checkpointBytes),
-                       counted(run.saveInterval, "step"), describeBytes(run.storageBytes));
+    return fmt::format("{}, at {:.0f} % goodput.{} It saves {} {}, and needs {} of storage.", length, 100 * run.goodput,
+                       ceiling, describeBytes(run.checkpointBytes),
+                       countsSteps || run.saveInterval < lastStep ? "every " + counted(run.saveInterval, "step")
+                                                                  : "at the end of each job",
+                       describeBytes(run.storageBytes));
 }
 
 Json Outlook::json() const {

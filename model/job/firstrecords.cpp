@@ -42,9 +42,11 @@ std::string describeExample(const Plan& plan, const Json& record) {
 }
 
 std::string describeRecord(const Plan& plan, const std::string& line) {
+    if (line.starts_with("\xFF\xFE") || line.starts_with("\xFE\xFF"))
+        throw InputError("the file is in UTF-16. Save it as UTF-8.");
     const Json record = Json::parse(line, nullptr, false);
     if (!record.is_object())
-        throw InputError("it is not a JSON record of the form {{...}}.");
+        throw InputError("it is not a JSON record of the form {{...}}, on one line and in UTF-8.");
     if (plan.task != Task::Pretrain)
         return describeExample(plan, record);
     if (!record.value("text", Json()).is_string())

@@ -94,6 +94,7 @@ class Export:
         from megatron.bridge import AutoBridge
         from megatron.bridge.peft.lora import LoRA
         from megatron.bridge.training.model_load_save import temporary_distributed_context
+        from megatron.core.tensor_parallel import model_parallel_cuda_manual_seed
         from transformers import AutoConfig
 
         (folder / "config.json").write_text(json.dumps(self.trained_config(), indent=2) + "\n")
@@ -101,6 +102,7 @@ class Export:
         adapters = self.adapters
         lora = LoRA(dim=adapters.rank, alpha=adapters.alpha, target_modules=adapters.targets) if adapters else None
         with temporary_distributed_context(backend="gloo"):
+            model_parallel_cuda_manual_seed(0)  # Mamba layers ask for this generator, even if they draw nothing
             chunks = self.build(bridge, lora)
             load_weights(chunks[0], checkpoint, adapters=adapters is not None)
             if adapters and not adapters.are_merged:
@@ -111,15 +113,20 @@ class Export:
             if adapters:
                 load_weights(chunks[0], last_of(adapters.base), adapters=False)
             bridge.save_hf_weights(chunks, folder, show_progress=False)
-        for file in hub.files_of(self.source, ["generation_config.json"]):
-            shutil.copyfile(file, folder / file.name)
 
     def save_tokenizer(self, folder: Path) -> None:
-        from transformers import AutoTokenizer
+        """With the tokens at which generation stops, which the source knows only for its own tokenizer."""
+        from transformers import AutoTokenizer, GenerationConfig
 
-        if self.tokenizer:
-            tokenizer = AutoTokenizer.from_pretrained(self.tokenizer, trust_remote_code=self.trusts_tokenizer_code)
-            tokenizer.save_pretrained(folder)
+        if not self.tokenizer:
+            return
+        tokenizer = AutoTokenizer.from_pretrained(self.tokenizer, trust_remote_code=self.trusts_tokenizer_code)
+        tokenizer.save_pretrained(folder)
+        if files := hub.files_of(self.tokenizer, ["generation_config.json"]):
+            shutil.copyfile(files[0], folder / files[0].name)
+        else:
+            ends = GenerationConfig(bos_token_id=tokenizer.bos_token_id, eos_token_id=tokenizer.eos_token_id)
+            ends.save_pretrained(folder)
 
     def write(self, checkpoints: Path) -> None:
         """Into export/step-N beside the checkpoints. export/last leads to the model of the last one."""

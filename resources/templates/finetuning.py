@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import itertools
 import json
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -19,6 +20,7 @@ FORMS = json.loads(Path(__file__).with_name("forms.json").read_text())
 HELD_OUT_SHARE = 0.02
 MOST_HELD_OUT_SHARE = 0.25
 MOST_HELD_OUT_BATCHES = 32
+RECORDS_AT_ONCE = 8192
 
 Example = dict[str, Any]
 
@@ -31,12 +33,15 @@ def turn_of(given: Any) -> dict[str, Any]:
     if not isinstance(given, dict):
         raise BadRecord("has a turn that is not of the form {...}.")
     turn = {key: value for key, value in given.items() if value is not None}  # as Parquet fills absent keys
+    is_weighted = turn.get("weight", 1) != 1 or not turn.get("loss", True)
     if "from" in turn:
         turn = {"role": text_of(turn, "from"), "content": text_of(turn, "value")}
     role = text_of(turn, "role").lower()
     turn["role"] = FORMS["roles"].get(role, role)
     if turn["role"] not in ("system", "developer", "user", "assistant", "tool", "ipython"):
         raise BadRecord(f"has a turn of the unknown role {role[:40]!r}.")
+    if is_weighted and turn["role"] == "assistant":
+        raise BadRecord("gives an answer a weight of its own, but the loss counts all of the assistant's turns alike.")
     turn["content"] = "" if "tool_calls" in turn and "content" not in turn else text_of(turn, "content")
     return turn
 
@@ -144,33 +149,49 @@ class Encoder:
         return result.input_ids.tolist(), result.assistant_mask.tolist()
 
 
+load_encoder = functools.lru_cache(Encoder)
+
+
 @dataclass(frozen=True)
 class Request:
-    """What a job's examples depend on, beside their files and the tokenizer's."""
-
+    tokenizer: str
+    trusts_code: bool
     seq_len: int
     global_batch: int
     packs: bool
     validates: bool
     reads_chats: bool = True
 
+    def encoder(self) -> Encoder:
+        return load_encoder(self.tokenizer, self.trusts_code, self.seq_len)
 
-def checked(file: Path, encoder: Encoder, request: Request, counts: Counter[str]) -> Iterator[Encoded]:
-    for number, entry in records.entries(file):
-        try:
-            example = example_of(records.parsed(entry))
-            counts["chats" if "messages" in example else "pairs"] += 1
-            if counts["chats"] and counts["pairs"]:
-                raise BadRecord("differs from the records before it: all are chats, or all are prompts and answers.")
-            if counts["chats"] and not request.reads_chats:
-                raise BadRecord("is a chat, which this target cannot read. Choose the target bridge or megatron.")
-            encoded = encoder.encode(example)
-        except BadRecord as problem:
-            raise records.refusal(file, number, problem) from None
-        if encoded is None:
-            counts["left out"] += 1
-        else:
-            yield encoded
+
+def check(file: Path, request: Request, numbered: tuple[int, Any]) -> tuple[int, bool, Encoded | None]:
+    """The record's number, whether it is a chat, and its tokens."""
+    number, entry = numbered
+    try:
+        example = example_of(records.parsed(entry))
+        if "messages" in example and not request.reads_chats:
+            raise BadRecord("is a chat, which this target cannot read. Choose the target bridge or megatron.")
+        return number, "messages" in example, request.encoder().encode(example)
+    except BadRecord as problem:
+        raise records.refusal(file, number, problem) from None
+
+
+def checked(file: Path, request: Request, counts: Counter[str]) -> Iterator[Encoded]:
+    request.encoder()  # before the workers are forked
+    numbered = records.entries(file)
+    with records.workers() as pool:
+        while batch := list(itertools.islice(numbered, RECORDS_AT_ONCE)):
+            for number, is_chat, encoded in pool.map(functools.partial(check, file, request), batch, chunksize=64):
+                counts["chats" if is_chat else "pairs"] += 1
+                if counts["chats"] and counts["pairs"]:
+                    problem = "differs from the records before it: all are chats, or all are prompts and answers."
+                    raise records.refusal(file, number, problem)
+                if encoded is None:
+                    counts["left out"] += 1
+                else:
+                    yield encoded
 
 
 @dataclass
@@ -183,10 +204,10 @@ class Line:
     is_truncated: bool
 
 
-def copy_checked(source: Path, copy: Path, encoder: Encoder, request: Request, counts: Counter[str]) -> list[Line]:
+def copy_checked(source: Path, copy: Path, request: Request, counts: Counter[str]) -> list[Line]:
     lines = []
     with copy.open("w", encoding="utf-8") as output:
-        for encoded in checked(source, encoder, request, counts):
+        for encoded in checked(source, request, counts):
             text = json.dumps(encoded.example)
             print(text, file=output)
             digest = hashlib.sha256(text.encode()).digest()[:12]
@@ -231,12 +252,9 @@ def set_aside(folder: Path, lines: list[Line], request: Request) -> dict[str, li
     return parts
 
 
-def write_parts(sources: dict[str, Path], folder: Path, encoder: Encoder, request: Request) -> None:
+def write_parts(sources: dict[str, Path], folder: Path, request: Request) -> None:
     counts: Counter[str] = Counter()
-    parts = {
-        part: copy_checked(source, folder / f"{part}.jsonl", encoder, request, counts)
-        for part, source in sources.items()
-    }
+    parts = {part: copy_checked(source, folder / f"{part}.jsonl", request, counts) for part, source in sources.items()}
     if request.validates and "validation" not in parts:
         parts = set_aside(folder, parts["training"], request)
     if counts["chats"]:
@@ -262,22 +280,20 @@ def sources_at(path: Path, validates: bool) -> dict[str, Path]:
     return sources
 
 
-def prepare(
-    source: str | None, encoder: Encoder, request: Request, settings: object, pack: Callable[[Path], None]
-) -> Path:
+def prepare(source: str | None, request: Request, settings: object, pack: Callable[[Path], None]) -> Path:
     """The job trains on a copy, so the source may be read-only, and edits cannot reach a live run."""
     sources = sources_at(Path(source), request.validates) if source else {}
 
     def make(folder: Path) -> None:
         if sources:
-            write_parts(sources, folder, encoder, request)
+            write_parts(sources, folder, request)
         pack(folder)
 
     content = digest_of_files(list(sources.values())[:1])
     sets_aside = bool(sources) and request.validates and "validation" not in sources
     if sets_aside:  # which changes what is trained on
-        content = digest_of_values(content, request)
-    others = (digest_of_files(sources.values()), digest_of_tokenizer(encoder.name), request.seq_len, settings)
+        content = digest_of_values(content, request.seq_len, request.global_batch, request.packs)
+    others = (digest_of_files(sources.values()), digest_of_tokenizer(request.tokenizer), request.seq_len, settings)
     return provide("examples", CACHE / "examples", content, others, make)
 
 

@@ -4,13 +4,12 @@ The files are written here because Megatron's own builder cannot be imported on 
 """
 
 import itertools
-import multiprocessing
 import os
 import shutil
 import struct
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures import Future
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -75,11 +74,10 @@ def tokenize_piece(load: Loader, file: Path, piece: list[tuple[int, Any]], resul
 def tokenize_files(load: Loader, files: list[Path], folder: Path) -> list[Path]:
     """Returns the pieces in the order of the text."""
     folder.mkdir(parents=True, exist_ok=True)
-    workers = len(os.sched_getaffinity(0))
     results: list[Path] = []
     under_way: deque[Future[None]] = deque()
     kept = 0
-    with ProcessPoolExecutor(workers, multiprocessing.get_context("fork")) as pool:
+    with records.workers() as pool:
         for file in files:
             print(f"meshplan: tokenizing {file}")
             for piece in pieces_of(file):
@@ -88,7 +86,7 @@ def tokenize_files(load: Loader, files: list[Path], folder: Path) -> list[Path]:
                     kept += 1
                     continue
                 under_way.append(pool.submit(tokenize_piece, load, file, piece, results[-1]))
-                if len(under_way) > 2 * workers:
+                if len(under_way) > 2 * records.CPUS:
                     under_way.popleft().result()
         for work in under_way:
             work.result()

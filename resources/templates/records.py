@@ -2,12 +2,16 @@
 
 import gzip
 import json
+import multiprocessing
+import os
 import zlib
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import IO, Any
 
 ENDINGS = (".jsonl", ".jsonl.gz", ".json", ".json.gz", ".parquet")
+CPUS = len(os.sched_getaffinity(0))
 
 
 class BadRecord(Exception):
@@ -17,6 +21,11 @@ class BadRecord(Exception):
 def refusal(file: Path, number: int, problem: object) -> SystemExit:
     unit = "row" if is_parquet(file) else "record" if is_array(file) else "line"
     return SystemExit(f"meshplan: {file}, {unit} {number}, {problem}")
+
+
+def workers() -> ProcessPoolExecutor:
+    """They inherit what this process has loaded."""
+    return ProcessPoolExecutor(CPUS, multiprocessing.get_context("fork"))
 
 
 def is_parquet(file: Path) -> bool:

@@ -4,6 +4,8 @@
 
 #include <QPlainTextEdit>
 
+#include <QSignalSpy>
+
 namespace meshplan::test {
 
 class ClusterTest : public QObject {
@@ -96,6 +98,29 @@ private slots:
         QTRY_VERIFY(logText(user).contains("Resuming from step 5"));
         QCOMPARE(user.table("runs").size(), 3U);
         QVERIFY(!user.find("resume").isEnabled());
+    }
+
+    void aRunIsExportedAndFineTuned() {
+        const Path folder = scratch();
+        writeFile(folder / "text.jsonl", toJsonText({{"text", "a"}}) + "\n");
+        Driver user({.plan = writeFile(
+                         folder / "plan.yaml",
+                         fmt::format("{{model: llama3-8b, target: bridge, gpu: h100, tp: 4, global_batch: 8, steps: 4, "
+                                     "initial_checkpoint: 'hf://meta-llama/Meta-Llama-3-8B', data: {}/text.jsonl}}",
+                                     folder.string())),
+                     .cluster = m_sandbox->profileFile().string()});
+        const QSignalSpy endings(user.window.findChild<ui::RunStore*>(), &ui::RunStore::ended);
+        user.click("submit");
+        QTRY_COMPARE_WITH_TIMEOUT(endings.size(), 1, 60'000);
+        QTRY_VERIFY(user.find<QLabel>("places").text().contains("checkpoints/export/last"));
+        if (qEnvironmentVariableIsSet("MESHPLAN_SHOTS"))
+            user.window.grab().save(qEnvironmentVariable("MESHPLAN_SHOTS") + "/export.png");
+        user.answer("Queue the export");
+        user.click("export run");
+        QTRY_VERIFY_WITH_TIMEOUT(newest(user).contains("exported"), 60'000);
+        user.click("fine-tune run");
+        QTRY_VERIFY_WITH_TIMEOUT(user.plan().task == Task::Sft, 30'000);
+        EXPECT_TEXT(user.plan().initialCheckpoint, "/checkpoints");
     }
 
     void aRunResumesWithoutItsFaultyNode() {

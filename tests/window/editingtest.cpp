@@ -172,6 +172,7 @@ private slots:
         user.click("Training");
         user.type("token_budget", "1T");
         EXPECT_TEXT(user.find<QPushButton>("submit").text().toStdString(), "GPU-hours");
+        EXPECT_TEXT(user.find("submit").toolTip().toStdString(), "in 1 job"); // no cluster, so no time limit
         user.click("Optimizer and schedule");
         QCOMPARE(user.find<QLineEdit>("learning_rate").placeholderText(), "0.0003");
         if (qEnvironmentVariableIsSet("MESHPLAN_SHOTS"))

@@ -25,7 +25,7 @@ ClusterPicker::ClusterPicker(Logins& logins) : m_logins(logins) {
 
 void ClusterPicker::choose(const Path& path) {
     m_path.clear();
-    m_profile = {.name = "default"};
+    m_profile = noProfile();
     try {
         if (!path.empty()) {
             m_profile = readProfile(path);

@@ -92,8 +92,10 @@ void RunLog::follow(const Run& run) {
             m_job->addItem({});
         m_job->setItemText(i++, qformat("Job {}, {}: {}", job.id, job.step, job.state.word()));
     }
-    if (!m_pinnedJob && run.currentJob() != nullptr)
-        m_job->setCurrentIndex(int(run.currentJob() - run.jobs.data()));
+    const JobStatus* telling =
+        run.state == JobState::Completed && !run.isExport() ? run.trainingJob() : run.currentJob();
+    if (!m_pinnedJob && telling != nullptr)
+        m_job->setCurrentIndex(int(telling - run.jobs.data()));
     if (before.id != run.id || shown != m_job->currentIndex()) {
         restart();
     } else if (before.state != run.state && m_reading) {

@@ -141,7 +141,7 @@ std::string sbatchScript(const Resolved& plan, const Site& site, const Step& ste
          {"runs_in_front", !saves && !step.isRestartable},
          {"waits", saves || step.isRestartable},
          {"restartable", step.isRestartable},
-         {"cpus", step.resources.cpusPerTask > 0 ? Json(step.resources.cpusPerTask) : Json()},
+         {"cpus", step.resources.cpusPerTask > 0},
          {"cache", shellPath(cluster.cacheDir.empty() ? (Path(cluster.jobDir) / "cache").string() : cluster.cacheDir)},
          {"output_folders", fmt::format("{}", fmt::join(outputFolders, " "))},
          {"variables", variables},

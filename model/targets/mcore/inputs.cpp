@@ -8,6 +8,9 @@
 namespace meshplan {
 namespace {
 
+/// What a step asks for whose data could be of any size.
+constexpr long long secondsForData = 4LL * 3600;
+
 std::string preparedCode(PythonScript& script, const std::string& name) {
     return fmt::format("{}({})", script.use("job", "prepared"), name);
 }
@@ -43,9 +46,8 @@ Step tokenizingStep(const Resolved& plan) {
         arguments.emplace_back("trusts_code", "True");
     script.call("    ", script.use("rawtext", "tokenize_all"), arguments);
     constexpr int cpus = 16; // which every node with GPUs has
-    constexpr long long wantedSeconds = 4LL * 3600;
     Step step{.name = "tokenizing",
-              .resources = {.needsGpus = false, .cpusPerTask = cpus, .wantedSeconds = wantedSeconds},
+              .resources = {.needsGpus = false, .cpusPerTask = cpus, .wantedSeconds = secondsForData},
               .isSharedBySeeds = true,
               .isRestartable = true,
               .python = script.text()};
@@ -112,7 +114,10 @@ void addDataSteps(Job& job, const Resolved& plan, const std::string& root, const
     if (plan.task == Task::Pretrain)
         job.steps.push_back({.name = "prepare", .python = indexScript(plan, root, module)});
     else
-        job.steps.push_back({.name = "prepare", .isSharedBySeeds = true, .python = packingScript(plan, root, module)});
+        job.steps.push_back({.name = "prepare",
+                             .resources = {.wantedSeconds = plan.isBenchmark() ? 0 : secondsForData},
+                             .isSharedBySeeds = true,
+                             .python = packingScript(plan, root, module)});
 }
 
 void writeBlends(PythonScript& script, const Resolved& plan) {

@@ -50,13 +50,16 @@ def prepare_examples(cfg: Any, source: str | None = None) -> int:
 
     validates = cfg.validation.eval_iters > 0
     request = finetuning.Request(
-        dataset.seq_length, cfg.train.global_batch_size, dataset.enable_offline_packing, validates
+        tokenizer=cfg.tokenizer.tokenizer_model,
+        trusts_code=(cfg.tokenizer.hf_tokenizer_kwargs or {}).get("trust_remote_code", False),
+        seq_len=dataset.seq_length,
+        global_batch=cfg.train.global_batch_size,
+        packs=dataset.enable_offline_packing,
+        validates=validates,
     )
-    trusts_code = (cfg.tokenizer.hf_tokenizer_kwargs or {}).get("trust_remote_code", False)
-    encoder = finetuning.Encoder(cfg.tokenizer.tokenizer_model, trusts_code, dataset.seq_length)
     dataset.preprocessing = default_squad_config(dataset.seq_length).preprocessing  # until the records are known
     read_examples_from(dataset, Path("examples"))
-    folder = finetuning.prepare(source, encoder, request, (version("megatron-bridge"), repr(dataset)), pack)
+    folder = finetuning.prepare(source, request, (version("megatron-bridge"), repr(dataset)), pack)
     training, validation, _ = build(folder)
     sequences = {"training": len(training)} | ({"validation": len(validation)} if validates else {})
     return finetuning.report(folder, sequences, request)

@@ -5,6 +5,7 @@ import itertools
 import json
 import random
 from array import array
+from collections import Counter
 from pathlib import Path
 
 import examples
@@ -45,15 +46,14 @@ def pack(rooms: list[int], seq_len: int) -> list[list[int]]:
     return rows
 
 
-def write_rows(file: Path, encoder: finetuning.Encoder, multiple: int, packs: bool) -> None:
+def write_rows(file: Path, request: finetuning.Request, multiple: int) -> None:
     tokens, is_answer, lengths = array("i"), array("b"), []
-    with file.open(encoding="utf-8") as lines:
-        for encoded in filter(None, (encoder.encode(json.loads(line)) for line in lines)):
-            tokens.extend(encoded.tokens)
-            is_answer.extend(encoded.is_answer)
-            lengths.append(len(encoded.tokens))
+    for encoded in finetuning.checked(file, request, Counter()):
+        tokens.extend(encoded.tokens)
+        is_answer.extend(encoded.is_answer)
+        lengths.append(len(encoded.tokens))
     rooms = [examples.room_for(length, multiple) for length in lengths]
-    rows = pack(rooms, encoder.seq_len) if packs else [[example] for example in range(len(rooms))]
+    rows = pack(rooms, request.seq_len) if request.packs else [[example] for example in range(len(rooms))]
     examples.save_rows(
         file.with_suffix(""),
         tokens=tokens,
@@ -66,20 +66,24 @@ def write_rows(file: Path, encoder: finetuning.Encoder, multiple: int, packs: bo
 
 def prepare_examples(launch: Launch, source: str | None = None) -> int:
     """Returns the training sequences. Without a source, the examples are SQuAD's."""
-    seq_len = launch.number_of("--seq-length")
     multiple = examples.length_multiple(launch.number_of("--context-parallel-size"))
     validates = launch.number_of("--eval-iters") > 0
     parts = ["training", "validation"] if validates else ["training"]
-    request = finetuning.Request(seq_len, launch.number_of("--global-batch-size"), launch.packs_examples, validates)
-    name = str(launch.value_of("--tokenizer-model"))
-    encoder = finetuning.Encoder(name, "--trust-remote-code" in launch.flags, seq_len)
+    request = finetuning.Request(
+        tokenizer=str(launch.value_of("--tokenizer-model")),
+        trusts_code="--trust-remote-code" in launch.flags,
+        seq_len=launch.number_of("--seq-length"),
+        global_batch=launch.number_of("--global-batch-size"),
+        packs=launch.packs_examples,
+        validates=validates,
+    )
 
     def fill(folder: Path) -> None:
         if not source:
             write_squad(folder / "training.jsonl")
         for part in parts:
-            write_rows(folder / f"{part}.jsonl", encoder, multiple, launch.packs_examples)
+            write_rows(folder / f"{part}.jsonl", request, multiple)
 
     settings = ("megatron", version("transformers"), multiple, launch.packs_examples)
-    folder = finetuning.prepare(source, encoder, request, settings, fill)
+    folder = finetuning.prepare(source, request, settings, fill)
     return finetuning.report(folder, {part: examples.count_rows(folder / part) for part in parts}, request)

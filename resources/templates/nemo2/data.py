@@ -91,10 +91,16 @@ def prepare_examples(recipe: Any, source: str | None = None) -> int:
 
     kind = type(data).__name__
     settings = (version("nemo-toolkit"), kind, data.seq_length, data.packed_sequence_size, data.dataset_kwargs)
-    packs = data.packed_sequence_specs is not None
-    request = finetuning.Request(data.seq_length, data.global_batch_size, packs, validates, reads_chats=False)
-    encoder = finetuning.Encoder(recipe.data.tokenizer.pretrained_model_name, False, data.seq_length)
-    data.dataset_root = finetuning.prepare(source, encoder, request, settings, pack)
+    request = finetuning.Request(
+        tokenizer=recipe.data.tokenizer.pretrained_model_name,
+        trusts_code=False,
+        seq_len=data.seq_length,
+        global_batch=data.global_batch_size,
+        packs=data.packed_sequence_specs is not None,
+        validates=validates,
+        reads_chats=False,
+    )
+    data.dataset_root = finetuning.prepare(source, request, settings, pack)
     return finetuning.report(data.dataset_root, {part: len(dataset_of(data, part)) for part in parts}, request)
 
 

@@ -134,7 +134,7 @@ srun --ntasks="$SLURM_JOB_NUM_NODES" --ntasks-per-node=1 sudo -n nvidia-smi boos
 [[ -z $terminated ]] || leave 143
 open_attempt
 {{/saves}}
-srun --export=ALL --kill-on-bad-exit=1{{#cpus}} --cpus-per-task={{cpus}}{{/cpus}}{{#mpi}} --mpi={{mpi}}{{/mpi}} \
+srun --export=ALL --kill-on-bad-exit=1{{#cpus}} --cpus-per-task="${SLURM_CPUS_PER_TASK:-1}"{{/cpus}}{{#mpi}} --mpi={{mpi}}{{/mpi}} \
 {{#pyxis}}
     --container-image="$image" --container-mounts="$mounts" --container-workdir="$PWD" \
     --container-env="$(IFS=,; echo "${variables[*]}")" --no-container-mount-home --container-writable \
