@@ -11,8 +11,9 @@ constexpr size_t lineLength = 110;
 int importGroup(const std::string& module) {
     if (module == "pathlib" || module == "functools")
         return 0;
-    static const std::set<std::string> own{"adapters", "callbacks", "checkpoints", "data",     "inputs",
-                                           "job",      "mlperf",    "start",       "stopping", "train"};
+    static const std::set<std::string> own{"adapters", "callbacks", "checkpoints", "data",     "inputs",  "exporting",
+                                           "index",    "job",       "launch",      "mlperf",   "packing", "pretrained",
+                                           "rawtext",  "saving",    "start",       "stopping", "train"};
     return own.contains(module) ? 2 : 1;
 }
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import hub
+import pretrained
 from cache import replace_link
 from job import prepared
 from saving import TRACKER, folder_of_step, saved_steps
@@ -63,7 +63,7 @@ class Export:
 
     def trained_config(self) -> dict[str, Any]:
         """The source's, with what the plan has changed."""
-        config = hub.read_config(self.source)
+        config = pretrained.read_config(self.source)
         scaling = self.config.get("rope_scaling")
         if scaling and not scaling.get("rope_type") and not config["rope_scaling"]:
             raise SystemExit(f"meshplan: the plan scales its rotary positions, and {self.source} does not say how.")
@@ -122,7 +122,7 @@ class Export:
             return
         tokenizer = AutoTokenizer.from_pretrained(self.tokenizer, trust_remote_code=self.trusts_tokenizer_code)
         tokenizer.save_pretrained(folder)
-        if files := hub.files_of(self.tokenizer, ["generation_config.json"]):
+        if files := pretrained.files_of(self.tokenizer, ["generation_config.json"]):
             shutil.copyfile(files[0], folder / files[0].name)
         else:
             ends = GenerationConfig(bos_token_id=tokenizer.bos_token_id, eos_token_id=tokenizer.eos_token_id)

@@ -12,8 +12,8 @@ from typing import Any
 
 import records
 from cache import CACHE, digest_of_files, digest_of_values, provide
-from hub import digest_of_tokenizer
 from jinja2 import TemplateError
+from pretrained import digest_of_tokenizer
 from records import BadRecord, text_of
 
 FORMS = json.loads(Path(__file__).with_name("forms.json").read_text())

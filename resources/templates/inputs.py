@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from cache import CACHE, digest_of_files, provide, replace_link
-from hub import files_of
 from job import INDEX, PREPARED, version
+from pretrained import files_of
 
 WEIGHT_FILES = ["model*.safetensors", "pytorch_model*.bin"]  # in the order in which transformers prefers them
 # What each converter logs when it leaves a weight unset.

@@ -17,8 +17,8 @@ from typing import Any
 import numpy
 import records
 from cache import CACHE, digest_of_files, digest_of_values, provide
-from hub import digest_of_tokenizer
 from job import is_indexed, name_of_text, version
+from pretrained import digest_of_tokenizer
 
 PIECE_BYTES = 1 << 23
 INDEX_HEADER = struct.Struct("<9sQBQQ")  # magic, version, type of a token, sequences, document bounds

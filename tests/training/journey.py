@@ -32,7 +32,9 @@ def save_held_out_text(folder, model, document):
     """A document of just one sequence's tokens, so that every validation sample is that sequence."""
     tokenizer = transformers.AutoTokenizer.from_pretrained(model)
     tokens = tokenizer(" ".join(document(random.Random(seed)) for seed in range(9)))["input_ids"][: SEQ_LEN - 1]
-    material.save_records(folder / "held-out.jsonl", [{"text": tokenizer.decode(tokens)}] * 8)
+    material.save_records(
+        folder / "held-out.jsonl", [{"text": tokenizer.decode(tokens, clean_up_tokenization_spaces=False)}] * 8
+    )
     tokens = [*tokens, tokenizer.eos_token_id, tokens[0]]
     return {"validation_data": str(folder / "held-out.jsonl")}, [(tokens, [True] * len(tokens))]
 

@@ -187,3 +187,12 @@ def test_only_its_own_checkpoints_are_pruned(lab):
     first = lab.job("pretrain", steps_per_job=4, checkpoint_interval=2, keep_checkpoints="all").run()
     lab.job("pretrain", checkpoint_interval=2, keep_checkpoints=1, checkpoint_dir=str(first.checkpoints)).run()
     assert sorted(int(folder.name[5:]) for folder in first.checkpoints.glob("iter_*")) == [2, 4, 12]
+
+
+@exports
+def test_muon_trains_and_resumes(lab):
+    pytest.importorskip("emerging_optimizers", reason="Megatron-Core 0.21 needs a newer one than has been published")
+    unbroken = lab.job("pretrain", optimizer="muon", gpus=2).run().losses
+    assert unbroken[12] < 0.95 * unbroken[1] and unbroken[12] != lab.unbroken("pretrain", gpus=2).losses[12]
+    job = lab.job("pretrain", optimizer="muon", gpus=2, steps_per_job=6).run()
+    assert job.losses | job.train().losses == unbroken

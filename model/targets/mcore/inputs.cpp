@@ -199,7 +199,7 @@ void writeStartChecks(PythonScript& script, const Resolved& plan) {
 std::vector<JobFile> jobModules(const Resolved& plan, const std::string& folder, const std::string& dataModule) {
     Strings files{"job.py", "stopping.py", folder + "/callbacks.py"};
     if (mayImport(plan) || plan.data.isPrepared)
-        files.append_range(Strings{"cache.py", "hub.py", "inputs.py"});
+        files.append_range(Strings{"cache.py", "pretrained.py", "inputs.py"});
     if (plan.data.isPrepared)
         files.append_range(
             Strings{fmt::format("{}/{}.py", folder, dataModule), "records.py", "finetuning.py", "forms.json"});

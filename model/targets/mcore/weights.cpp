@@ -129,7 +129,7 @@ Step importStep(const Resolved& plan, const std::string& library, const std::str
     script.line(
         "\n\n# The checkpoint writer starts a process that loads this file again.\nif __name__ == \"__main__\":");
     if (!isVouchedFor)
-        script.call("    ", script.use("hub", "require_same_model"), {{"", "name"}, {"", "model"}});
+        script.call("    ", script.use("pretrained", "require_same_model"), {{"", "name"}, {"", "model"}});
     script.call("    ", script.use("inputs", "import_weights"),
                 {{"", "name"}, {"", pythonLiteral(library)}, {"", "convert"}});
     Step step{.name = std::string(importStepName),

@@ -11,6 +11,7 @@ gloo_init = dist.init_process_group
 gloo_group = dist.new_group
 gloo_barrier = dist.barrier
 gloo_all_reduce = dist.all_reduce
+gloo_all_gather = dist.all_gather
 gloo_isend = dist.isend
 
 
@@ -67,6 +68,17 @@ def all_gather(output: Any, tensor: Any, group: Any = None, async_op: bool = Fal
     return handle(async_op)
 
 
+def all_gather_list(parts: list[Any], tensor: Any, group: Any = None, async_op: bool = False) -> Done | None:
+    """NCCL also gathers parts of unequal size, as Muon's are."""
+    if all(part.shape == tensor.shape for part in parts):
+        gloo_all_gather(parts, tensor, group)
+        return handle(async_op)
+    parts[dist.get_rank(group)].copy_(tensor)
+    for rank, part in enumerate(parts):
+        dist.broadcast(part, group=group, group_src=rank)
+    return handle(async_op)
+
+
 def isend(tensor: Any, *arguments: Any, **keywords: Any) -> Any:
     """Megatron frees a stage's output as soon as it is on its way, which NCCL allows and gloo does not."""
     return gloo_isend(tensor.detach().clone(), *arguments, **keywords)
@@ -78,6 +90,7 @@ def install() -> None:
     dist.new_group = new_group
     dist.barrier = barrier
     dist.all_reduce = all_reduce
+    dist.all_gather = all_gather_list
     dist.reduce_scatter_tensor = dist._reduce_scatter_base = reduce_scatter
     dist.all_gather_into_tensor = dist._all_gather_base = all_gather
     dist._coalescing_manager = lambda *_, **__: contextlib.nullcontext(Done())
