@@ -42,6 +42,26 @@ def load_weights(model: Any, checkpoint: Path, adapters: bool) -> None:
     model.load_state_dict({key: loaded[key] for key in wanted}, strict=False)
 
 
+def in_bf16(tensor: Any, generator: Any) -> Any:
+    """Rounds at random. The base weights are BF16 numbers, so rounding to the nearest would erase a small adapter."""
+    import torch
+
+    tensor = tensor.float().contiguous()
+    if tensor.dim() < 2:  # no adapter reaches these, and some are trained in FP32
+        return tensor.bfloat16() if tensor.bfloat16().float().equal(tensor) else tensor.clone()
+    dropped_bits = torch.randint(1 << 16, tensor.shape, dtype=torch.int32, generator=generator)
+    return ((tensor.view(torch.int32) + dropped_bits) & -(1 << 16)).view(torch.float32).bfloat16()
+
+
+def save_merged(bridge: Any, chunks: Any, folder: Path) -> None:
+    import torch
+    from huggingface_hub import save_torch_state_dict
+
+    generator = torch.Generator().manual_seed(0)
+    merged = bridge.export_hf_weights([chunk.float() for chunk in chunks], cpu=True, show_progress=False)
+    save_torch_state_dict({name: in_bf16(tensor, generator) for name, tensor in merged}, folder)
+
+
 def last_of(folder: Path) -> Path:
     """`folder` is that of one step, or of a run."""
     if not (folder / TRACKER).is_file():
@@ -105,14 +125,15 @@ class Export:
             model_parallel_cuda_manual_seed(0)  # Mamba layers ask for this generator, even if they draw nothing
             chunks = self.build(bridge, lora)
             load_weights(chunks[0], checkpoint, adapters=adapters is not None)
-            if adapters and not adapters.are_merged:
+            if not adapters:
+                bridge.save_hf_weights(chunks, folder, show_progress=False)
+            elif adapters.are_merged:
+                load_weights(chunks[0], last_of(adapters.base), adapters=False)
+                save_merged(bridge, chunks, folder)
+            else:
                 (folder / "config.json").unlink()
                 base = self.source if adapters.base == prepared("weights") else str(adapters.base)
                 bridge.save_hf_adapter(chunks, folder, lora, base_model_name_or_path=base, show_progress=False)
-                return
-            if adapters:
-                load_weights(chunks[0], last_of(adapters.base), adapters=False)
-            bridge.save_hf_weights(chunks, folder, show_progress=False)
 
     def save_tokenizer(self, folder: Path) -> None:
         """With the tokens at which generation stops, which the source knows only for its own tokenizer."""

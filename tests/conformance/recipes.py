@@ -57,9 +57,7 @@ def main():
             if shown != pytest.approx(real):
                 wrong += 1
                 print(f"FAILED {model['id']} {task}: meshplan shows {shown}, and the recipe has {real}")
-    print(
-        f"{TARGET} {absent.RELEASE}: {checked - wrong} of {checked} recipes have the hyperparameters that meshplan shows"
-    )
+    print(f"{TARGET} {absent.RELEASE}: {checked - wrong} of {checked} recipes have the figures that meshplan shows")
     return 0 if checked and not wrong else 1
 
 

@@ -143,7 +143,8 @@ def test_a_published_model_goes_from_raw_text_to_lora(sandbox, tmp_path, monkeyp
     plan |= {"initial_checkpoint": f"hf://{name}"} | journey.save_text(tmp_path, prose) | held_out
     short = {"gpus": 1, "seq_len": journey.SEQ_LEN, "global_batch": journey.BATCH, "steps": 3, "eval_batches": 1}
     for task in ("sft", "lora" if TARGET == "bridge" else None, None):
-        plan |= short | {"learning_rate": 3e-4}
+        # In BF16 the trainer itself rounds away part of what a still smaller adapter adds.
+        plan |= short | {"learning_rate": 2e-3 if plan["task"] == "lora" else 3e-4}
         run = cli("submit", "-", "--cluster", sandbox / "cluster.yaml", "--env", json.dumps(network), plan=plan)
         assert "run" in run, run
         loss = journey.loss_in_transformers(Path(ended(run)["export"]), batch)
