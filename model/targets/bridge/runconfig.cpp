@@ -1,5 +1,7 @@
 #include "model/targets/bridge/runconfig.h"
 
+#include "model/plan/learning.h"
+
 #include <fmt/ranges.h>
 
 namespace meshplan::bridge {
@@ -147,6 +149,10 @@ Arguments argumentsOf(const Json& config) {
     readData(table, config);
     table["grad_reduce_in_bf16"] = printed(at(config, "ddp.grad_reduce_in_fp32") == false);
     table["weight_decay"] = table["end_weight_decay"]; // the schedule's, which wins over the optimizer's
+    if (table["start_weight_decay"] == table["end_weight_decay"]) {
+        table.erase("start_weight_decay");
+        table.erase("end_weight_decay");
+    }
     if (table["lr_decay_style"] != "WSD")
         table.erase("lr_wsd_decay_style");
     double gpus = 1;
@@ -184,6 +190,8 @@ void moveToBridge(Plan& plan, const Json& config) {
                 plan.overrides.emplace_back(path, value);
         }
     }
+    if (overrideInPlaceOf(plan, "weight_decay") != nullptr) // a weight decay that changes over the run
+        plan.weightDecay.reset();
 }
 
 } // namespace meshplan::bridge
