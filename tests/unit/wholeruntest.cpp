@@ -4,6 +4,7 @@
 #include "model/cluster/slurm/jobfolder.h"
 #include "model/job/firstrecords.h"
 #include "model/plan/planfile.h"
+#include "tests/support/harness.h"
 #include "tests/support/jobs.h"
 #include "tests/support/random.h"
 
