@@ -1,4 +1,4 @@
-"""Takes a tiny model through continued pre-training, chat SFT and LoRA on one GPU, and checks each export.
+"""Gives a tiny model continued pre-training, chat SFT and LoRA on one GPU, and checks each export.
 
 exports.py render FOLDER --cli PROGRAM     writes the jobs; it needs no GPU and no library
 exports.py run FOLDER --python PYTHON      runs them, with the same path for FOLDER, and itself under that PYTHON
@@ -7,10 +7,11 @@ exports.py run FOLDER --python PYTHON      runs them, with the same path for FOL
 import argparse
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -18,13 +19,17 @@ import check
 import pairs
 
 ROUNDING = 0.02
-# Each training starts from the export of the one before it.
-WAYS = {
-    "bridge": ("bridge", [{"task": "pretrain"}, {"task": "sft"}, {"task": "lora"}]),
-    "megatron": ("megatron", [{"task": "pretrain"}, {"task": "sft"}]),
-    "bridge-adapter": ("bridge", [{"task": "lora", "export": "adapter"}]),
-    **{f"{target}-muon": (target, [{"task": "pretrain", "optimizer": "muon"}]) for target in ("bridge", "megatron")},
-    **{f"{target}-fp8": (target, [{"task": "pretrain", "precision": "fp8-cs"}]) for target in ("bridge", "megatron")},
+PRETRAININGS = {"pretrain": {}, "muon": {"optimizer": "muon"}, "fp8": {"precision": "fp8-cs"}}
+TRAININGS = {
+    **{
+        f"{target}-{name}": {"target": target, "task": "pretrain"} | keys
+        for target in ("bridge", "megatron")
+        for name, keys in PRETRAININGS.items()
+    },
+    "bridge-sft": {"target": "bridge", "task": "sft"},
+    "megatron-sft": {"target": "megatron", "task": "sft"},
+    "bridge-lora": {"target": "bridge", "task": "lora"},
+    "bridge-adapter": {"target": "bridge", "task": "lora", "export": "adapter"},
 }
 
 
@@ -40,18 +45,15 @@ def render(folder, cli):
     model.mkdir(parents=True, exist_ok=True)
     (model / "config.json").write_text(json.dumps(pairs.CONFIGS["dense"]))
     profile = ["--runtime", "none", "--cache-dir", folder / "cache", "--secrets-file", folder / "no-secrets"]
-    for way, (target, trainings) in WAYS.items():
-        start = model
-        for keys in trainings:
-            out = folder / "jobs" / f"{way}-{keys['task']}"
-            plan = {"model": {"hf_config": str(model), "hf_id": str(model)}, "initial_checkpoint": str(start)}
-            plan |= {"target": target, "release": "26.12", "gpu": "h100", "gpus": 1, "seq_len": 64, "global_batch": 4}
-            plan |= {"steps": 24, "learning_rate": 0.002, "checkpoint_interval": 4, "eval_interval": 12}
-            plan |= {"eval_batches": 1} | data_of(keys["task"], folder) | keys
-            shutil.rmtree(out, ignore_errors=True)
-            command = [cli, "render", "-", "--out", out, *profile]
-            subprocess.run(command, input=json.dumps(plan), text=True, stdout=subprocess.DEVNULL, check=True)
-            start = out / "checkpoints/export/last"
+    for name, keys in TRAININGS.items():
+        out = folder / "jobs" / name
+        plan = {"model": {"hf_config": str(model), "hf_id": str(model)}, "initial_checkpoint": str(model)}
+        plan |= {"release": "26.12", "gpu": "h100", "gpus": 1, "seq_len": 64, "global_batch": 4}
+        plan |= {"steps": 24, "learning_rate": 0.002, "checkpoint_interval": 4, "eval_interval": 12}
+        plan |= {"eval_batches": 1} | data_of(keys["task"], folder) | keys
+        shutil.rmtree(out, ignore_errors=True)
+        command = [cli, "render", "-", "--out", out, *profile]
+        subprocess.run(command, input=json.dumps(plan), text=True, stdout=subprocess.DEVNULL, check=True)
 
 
 def make_inputs(folder):
@@ -69,20 +71,19 @@ def make_inputs(folder):
     }
 
 
-def follow(way, folder, python):
-    jobs = []
-    for keys in WAYS[way][1]:
-        job = check.Job(SimpleNamespace(folder=folder, python=[("26.12", python)]), "-26.12", keys["task"], keys)
-        job.folder = folder / "jobs" / f"{way}-{keys['task']}"
-        jobs.append(job)
-        with ThreadPoolExecutor() as pool:
-            list(pool.map(job.run_step, ["import", "tokenizing" if keys["task"] == "pretrain" else "prepare"]))
-        for step in ["prepare", "train", "export"] if keys["task"] == "pretrain" else ["train", "export"]:
+def train(name, folder, python):
+    keys = TRAININGS[name]
+    job = check.Job(SimpleNamespace(folder=folder, python=[("26.12", python)]), "-26.12", keys["task"], keys)
+    job.folder = folder / "jobs" / name
+    if keys["task"] == "pretrain":
+        stages = [["import", "tokenizing"], ["prepare"], ["train"], ["export"]]
+    else:
+        stages = [["import", "prepare"], ["train"], ["export"]]
+    with ThreadPoolExecutor() as pool:
+        for steps in stages:
             if not job.problem:
-                job.run_step(step)
-        if job.problem:
-            break
-    return jobs
+                list(pool.map(job.run_step, steps))
+    return job
 
 
 def judge(job, batch):
@@ -104,11 +105,12 @@ def run(folder, python, only):
     batches = make_inputs(folder)
     failures = 0
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        for jobs in pool.map(lambda way: follow(way, folder, python), [way for way in WAYS if only in way]):
-            for job in jobs:
-                passed, figures = judge(job, batches[job.name])
-                failures += not passed
-                print(f"{job.folder.name}: {figures}: {'passed' if passed else 'FAILED'}", flush=True)
+        trainings = [pool.submit(train, name, folder, python) for name in TRAININGS if re.search(only, name)]
+        for finished in as_completed(trainings):
+            job = finished.result()
+            passed, figures = judge(job, batches[job.name])
+            failures += not passed
+            print(f"{job.folder.name}: {figures}: {'passed' if passed else 'FAILED'}", flush=True)
     return 1 if failures else 0
 
 
@@ -118,7 +120,7 @@ def main():
     parser.add_argument("folder", type=lambda name: Path(name).absolute())
     parser.add_argument("--cli", default="meshplan-cli")
     parser.add_argument("--python", default=sys.executable, help="a program `python` with the libraries of 26.12")
-    parser.add_argument("--only", default="", metavar="TEXT", help="follow the ways whose names have this")
+    parser.add_argument("--only", default="", metavar="PATTERN", help="run the jobs whose names match")
     arguments = parser.parse_args()
     if arguments.verb == "render":
         return render(arguments.folder, arguments.cli)
