@@ -40,6 +40,8 @@ Capabilities readCapabilities(const Json& stated) {
         {"run_precision_aware_under_fsdp", &Capabilities::runPrecisionAwareUnderFsdp},
         {"checkpoint_under_fsdp", &Capabilities::checkpointUnderFsdp},
         {"average_in_fsdp_collective", &Capabilities::averageInFsdpCollective},
+        {"choose_fsdp_gradient_type", &Capabilities::chooseFsdpGradientType},
+        {"update_bf16_moments_in_place", &Capabilities::updateBf16MomentsInPlace},
         {"run_hybrid_ep", &Capabilities::runHybridEp},
         {"run_deep_ep_in_racks", &Capabilities::runDeepEpInRacks},
         {"drop_tokens_with_all_gather", &Capabilities::dropTokensWithAllGather},

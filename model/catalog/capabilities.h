@@ -49,6 +49,8 @@ struct Capabilities {
     bool runPrecisionAwareUnderFsdp = false;
     bool checkpointUnderFsdp = false; ///< save, and load again
     bool averageInFsdpCollective = false;
+    bool chooseFsdpGradientType = false; ///< by a setting of its own, without which they are BF16
+    bool updateBf16MomentsInPlace = false;
 
     // Experts.
     bool runHybridEp = false;

@@ -42,6 +42,7 @@ Recipes readRecipes(const Json& entry, Json hyperparameters) {
 
 Release::Defaults readDefaults(const Json& stated) {
     return {.keptCheckpoints = stated.at("kept_checkpoints"),
+            .hasBf16FsdpGradients = stated.at("bf16_fsdp_gradients"),
             .expandableSegmentsWithGraphs = stated.at("expandable_segments_with_graphs"),
             .alwaysSetsQueues = stated.at("always_sets_queues"),
             .alwaysUnregistersGraphs = stated.at("always_unregisters_graphs"),

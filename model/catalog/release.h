@@ -54,7 +54,8 @@ struct Recipes {
 struct Release {
     /// What NVIDIA's launchers of this release choose where a plan says nothing.
     struct Defaults {
-        int keptCheckpoints = 0; ///< -1 is all; plans of format 1 follow it
+        int keptCheckpoints = 0;           ///< -1 is all; plans of format 1 follow it
+        bool hasBf16FsdpGradients = false; ///< unless its job says otherwise, which those of format 1 did not
         bool expandableSegmentsWithGraphs = false;
         bool alwaysSetsQueues = false;        ///< CUDA_DEVICE_MAX_CONNECTIONS, even without tp or cp
         bool alwaysUnregistersGraphs = false; ///< NCCL_GRAPH_REGISTER=0, even without graphs

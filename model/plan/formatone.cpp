@@ -6,13 +6,16 @@ namespace meshplan {
 
 Json defaultsOfFormatOne(const Plan& plan) {
     const int kept = plan.knownRelease().defaults.keptCheckpoints;
-    return {{"steps", 100},
-            {"budget_sets_steps", false},
-            {"checkpoint_interval", 500},
-            {"keep_checkpoints", kept == allCheckpoints ? Json("all") : Json(kept)},
-            {"export", "none"},
-            {"chain", 1},
-            {"retries", 0}};
+    Json defaults = {{"steps", 100},
+                     {"budget_sets_steps", false},
+                     {"checkpoint_interval", 500},
+                     {"keep_checkpoints", kept == allCheckpoints ? Json("all") : Json(kept)},
+                     {"export", "none"},
+                     {"chain", 1},
+                     {"retries", 0}};
+    if (plan.fsdp && plan.knownRelease().defaults.hasBf16FsdpGradients)
+        defaults["grad_reduce_in_fp32"] = false;
+    return defaults;
 }
 
 Plan migratedFromFormatOne(Plan plan, const Json& file) {

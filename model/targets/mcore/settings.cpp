@@ -144,6 +144,8 @@ void writeDataParallel(PythonScript& script, const std::string& ddp, const Resol
         set("data_parallel_sharding_strategy", "optim_grads_params");
         set("fsdp_double_buffer", plan.fsdpDoubleBuffer);
         set("keep_fp8_transpose_cache", plan.fsdpKeepTranspose);
+        if (plan.gradReduceInFp32 && plan.can().chooseFsdpGradientType)
+            script.line(ddp + ".megatron_fsdp_main_grads_dtype = torch.float32");
     }
 }
 
