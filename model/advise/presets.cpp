@@ -2,6 +2,7 @@
 
 #include "model/base/csv.h"
 #include "model/base/errors.h"
+#include "model/catalog/catalog.h"
 #include "model/plan/planfile.h"
 #include "model/rules/rules.h"
 #include "model/targets/nemo2/presettable.h"
@@ -113,6 +114,7 @@ const Preset* Presets::nearest(const Plan& wanted) const {
         const bool bothQuantized = preset.precision != Precision::Bf16 && wanted.precision != Precision::Bf16;
         return std::tuple(preset.model != wanted.model->id(), preset.target != wanted.target,
                           preset.gpu != wanted.gpu->id, preset.gpu != wanted.gpu->id && !sameClass,
+                          catalog().gpu(preset.gpu)->capability != wanted.gpu->capability,
                           preset.precision != wanted.precision, preset.precision != wanted.precision && !bothQuantized,
                           preset.release->tag != wanted.knownRelease().tag, !preset.variant.empty(),
                           std::abs(preset.gpus - wanted.givenGpus.value_or(0)));

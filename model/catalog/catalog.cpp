@@ -50,6 +50,8 @@ Catalog::Catalog(const Path& userFolder) {
         gpuTable().read(gpu, {entry});
         m_gpus.push_back(std::make_shared<Gpu>(gpu));
     }
+    m_builtInGpus = m_gpus;
+    gpus.at("reserved_ids").get_to(m_reservedGpuIds);
 
     for (const auto& [folder, add] : {std::pair{"models", &Catalog::addUserModel}, {"gpus", &Catalog::addUserGpu}}) {
         for (const Path& file : filesIn(userFolder / folder)) {
@@ -79,16 +81,25 @@ void Catalog::addUserGpu(const Path& file) {
     const YamlDocument document = readYamlMap(file);
     within(file.string(), [&] {
         const std::string id = lowered(file.stem().string());
-        if (std::ranges::find(m_gpus, id, &Gpu::id) != m_gpus.end())
+        const auto namesake = std::ranges::find(m_gpus, id, &Gpu::id);
+        if (namesake == m_gpus.end())
+            m_gpus.push_back(customGpu(document, id));
+        else if ((*namesake)->isBuiltIn && !std::ranges::contains(m_reservedGpuIds, id))
+            *namesake = customGpu(document, id);
+        else
             throw InputError("there is already a GPU '{}'; rename the file", id);
-        m_gpus.push_back(customGpu(document, id));
     });
+}
+
+GpuPtr Catalog::patternGpu(const std::string& id) const {
+    const auto builtIn = std::ranges::find(m_builtInGpus, id, &Gpu::id);
+    return builtIn == m_builtInGpus.end() ? gpu(id) : *builtIn;
 }
 
 GpuPtr Catalog::customGpu(const YamlDocument& document, const std::string& id) const {
     if (!document.value.contains("like"))
         throw InputError("needs 'like', the built-in GPU that it is closest to");
-    const GpuPtr like = gpu(plainText(document.value["like"]));
+    const GpuPtr like = patternGpu(plainText(document.value["like"]));
     Gpu custom = *like;
     custom.id = custom.name = id;
     custom.isBuiltIn = false;
@@ -99,8 +110,10 @@ GpuPtr Catalog::customGpu(const YamlDocument& document, const std::string& id) c
     }
     gpuTable().read(custom, stated);
     custom.like = like->like;
-    // Unless it is like a rack's GPU, NVLink ends at the node, however many GPUs that holds.
-    if (!like->isRackScale() && !stated.value.contains("nvlink_domain"))
+    // NVLink that joins the usual node joins this one, however many GPUs that holds.
+    if (like->isPcieCard() && !stated.value.contains("nvlink_domain"))
+        custom.nvlinkDomain = std::min(custom.nvlinkDomain, custom.gpusPerNode);
+    else if (!like->isRackScale() && !stated.value.contains("nvlink_domain"))
         custom.nvlinkDomain = custom.gpusPerNode;
     return std::make_shared<Gpu>(custom);
 }
@@ -112,7 +125,7 @@ GpuPtr Catalog::readGpu(const Json& value) const {
         return gpu(plainText(value));
     Json keys = value;
     const std::string id = lowered(trimmed(plainText(takeKey(keys, "id"))));
-    if (std::ranges::any_of(m_gpus, [&](const GpuPtr& known) { return known->isBuiltIn && known->id == id; }))
+    if (std::ranges::contains(m_reservedGpuIds, id))
         throw InputError("'{0}' is a built-in GPU; give yours another id, and like: {0}", id);
     return customGpu({keys}, id.empty() ? "custom" : id);
 }
@@ -121,7 +134,7 @@ Json Catalog::writeGpu(const Gpu& gpu) const {
     if (gpu.isBuiltIn)
         return gpu.id;
     Json value = {{"id", gpu.id}, {"like", gpu.like}, {"name", gpu.name}};
-    value.update(gpuTable().changes(gpu, *this->gpu(gpu.like)));
+    value.update(gpuTable().changes(gpu, *patternGpu(gpu.like)));
     value["nvlink_domain"] = gpu.nvlinkDomain; // it would follow the node
     return value;
 }

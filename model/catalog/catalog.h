@@ -41,6 +41,8 @@ private:
     [[nodiscard]] ModelPtr knownModel(std::string_view name) const;
     [[nodiscard]] ModelPtr edition(const ModelPtr& model, std::string_view name) const;
     [[nodiscard]] Strings reshapedKeys(const Architecture& architecture) const;
+    /// What `like` names: the built-in GPU, even where the user has a GPU of that id.
+    [[nodiscard]] GpuPtr patternGpu(const std::string& id) const;
     [[nodiscard]] GpuPtr customGpu(const YamlDocument& document, const std::string& id) const;
     void addUserModel(const Path& file);
     void addUserGpu(const Path& file);
@@ -48,6 +50,8 @@ private:
 
     std::vector<ModelPtr> m_models;
     std::vector<GpuPtr> m_gpus;
+    std::vector<GpuPtr> m_builtInGpus;
+    Strings m_reservedGpuIds; ///< any other id may be a user's, so that a new built-in GPU breaks no stored plan
     Strings m_problems;
 };
 

@@ -54,6 +54,11 @@ void checkPrecision(const Resolved& plan, Findings& findings) {
         return;
     findings.errorIf(plan.precision == Precision::Fp8Mx && !gpu.isBlackwell(), rule, keys,
                      "MXFP8 needs a Blackwell GPU, which the {} is not.", gpu.name);
+    findings.errorIf(plan.precision == Precision::Fp8Mx && gpu.capability >= 12, rule, keys,
+                     "Transformer Engine has no MXFP8 kernels for the {}.", gpu.name);
+    if (findings.errorIf(plan.precision == Precision::Fp8Block && gpu.capability < 9, rule, keys,
+                         "Subchannel FP8 came with Hopper, and the {} is older.", gpu.name))
+        return;
     findings.errorIf(!plan.can().runBlockFp8OnBlackwell && plan.precision == Precision::Fp8Block && gpu.capability != 9,
                      rule, keys, "{}'s Transformer Engine runs subchannel FP8 only on Hopper, not on the {}.",
                      plan.target->name, gpu.name);
@@ -141,6 +146,10 @@ void checkDispatch(const Resolved& plan, Findings& findings) {
     findings.errorIf(!can.runDeepEpInRacks && plan.dispatcher == Dispatcher::DeepEp && plan.gpu->isRackScale(),
                      "dispatcher-needs-gpu", {"moe_dispatcher"}, "{} refuses DeepEP on the {}.", plan.target->name,
                      plan.gpu->name);
+    findings.errorIf(
+        plan.hasFusedDispatcher() && plan.gpu->isPcieCard() && plan.ep * plan.etp() > plan.gpu->nvlinkDomain,
+        "dispatcher-needs-gpu", {"moe_dispatcher"},
+        "DeepEP and HybridEP need NVLink between the GPUs of a node, and nodes of the {} use PCIe.", plan.gpu->name);
     findings.errorIf(plan.dispatcher == Dispatcher::DeepEp && plan.ep == 1 && plan.etp() == 1, "dispatcher-needs-ep",
                      {"moe_dispatcher", "ep"}, "DeepEP needs experts on more than one GPU, but ep x etp is 1.");
     const bool cannotPad = plan.dispatcher == Dispatcher::DeepEp ||

@@ -8,18 +8,6 @@
 namespace meshplan {
 namespace {
 
-std::string gpuNamedIn(const std::string& text) {
-    const Strings names = words(lowered(text), ",_-: ");
-    const auto has = [&](const std::string& name) { return std::ranges::find(names, name) != names.end(); };
-    if (has("a100")) { // the type often leaves its memory open
-        if (has("40gb") || has("40"))
-            return "a100-40";
-        return has("80gb") || has("80") ? "a100" : "";
-    }
-    const auto found = std::ranges::find_if(catalog().gpus(), has, &Gpu::id);
-    return found == catalog().gpus().end() ? "" : (*found)->id;
-}
-
 /// A line of sinfo: name, time limit, nodes, job size, resources, features. A partition has one for each kind of node.
 void addNodes(ClusterFacts& facts, const Strings& cells) {
     const std::string name = replaced(cells[0], "*", "");
@@ -46,6 +34,22 @@ void addNodes(ClusterFacts& facts, const Strings& cells) {
 }
 
 } // namespace
+
+std::string gpuNamedIn(const std::string& text) {
+    const Strings names = words(lowered(text), ",_-: ");
+    const auto has = [&](const std::string& name) { return std::ranges::contains(names, name); };
+    if (has("a100")) { // the type often leaves its memory open
+        if (has("40gb") || has("40"))
+            return "a100-40";
+        return has("80gb") || has("80") ? "a100" : "";
+    }
+    std::string longest; // so that an H200 NVL is no H200
+    for (const GpuPtr& gpu : catalog().gpus()) {
+        if (gpu->id.size() > longest.size() && std::ranges::all_of(words(gpu->id, "-"), has))
+            longest = gpu->id;
+    }
+    return longest;
+}
 
 ClusterFacts probe(Cluster& cluster) {
     // A hidden partition counts if the user names it, but is never chosen for them.

@@ -33,4 +33,7 @@ ClusterFacts parseFacts(std::string_view output);
 /// is replaced.
 Profile filledFrom(Profile profile, const ClusterFacts& facts);
 
+/// The catalogue's id for a GPU that Slurm or the driver names; empty if the name leaves it open.
+std::string gpuNamedIn(const std::string& text);
+
 } // namespace meshplan

@@ -181,12 +181,14 @@ std::string attemptsScript(const Resolved& plan, const Profile& profile) {
 }
 
 std::string taskScript(const Resolved& plan, const Profile& profile) {
-    // NVIDIA's nodes since Hopper have two sockets, each with half of the GPUs.
-    const bool binds = profile.numaBinding && plan.gpu->capability >= 9 && plan.ranksPerNode() == plan.gpusPerNode() &&
-                       plan.gpusPerNode() % 2 == 0;
-    return fillTemplate("slurm/task.sh", {{"python", shellPath(profile.python)},
-                                          {"nsys", plan.nsys},
-                                          {"ranks_per_socket", binds ? Json(plan.gpusPerNode() / 2) : Json()}});
+    // NVIDIA's nodes since Hopper give each socket an equal share of the GPUs. Servers for PCIe cards vary.
+    const Gpu& gpu = *plan.gpu;
+    const bool binds = profile.numaBinding && gpu.capability >= 9 && !gpu.isPcieCard() &&
+                       plan.ranksPerNode() == plan.gpusPerNode() && plan.gpusPerNode() % gpu.cpuSockets == 0;
+    return fillTemplate("slurm/task.sh",
+                        {{"python", shellPath(profile.python)},
+                         {"nsys", plan.nsys},
+                         {"ranks_per_socket", binds ? Json(plan.gpusPerNode() / gpu.cpuSockets) : Json()}});
 }
 
 std::string checkpointScript(const Resolved& plan, const Profile& profile) {
