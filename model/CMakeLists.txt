@@ -1,3 +1,4 @@
+find_package(Eigen3 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(libssh REQUIRED)
 find_package(nlohmann_json REQUIRED)
@@ -12,7 +13,7 @@ target_compile_options(meshplan-model PRIVATE $<$<CONFIG:>:-O1>) # the tests sea
 target_include_directories(meshplan-model PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(meshplan-model
     PUBLIC fmt::fmt nlohmann_json::nlohmann_json Qt6::Core Threads::Threads
-    PRIVATE ${CSV_LIBRARY} SQLite3::SQLite3 ssh yaml-cpp)
+    PRIVATE ${CSV_LIBRARY} Eigen3::Eigen SQLite3::SQLite3 ssh yaml-cpp)
 
 file(GLOB_RECURSE resources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/resources/*)
 qt_add_resources(meshplan-model data PREFIX / BASE ${PROJECT_SOURCE_DIR}/resources FILES ${resources}

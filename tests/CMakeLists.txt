@@ -3,7 +3,8 @@ find_package(Qt6 REQUIRED COMPONENTS Network Test)
 
 add_library(meshplan-reference STATIC)
 meshplan_sources(meshplan-reference reference/*.cpp)
-target_link_libraries(meshplan-reference PUBLIC meshplan-model)
+target_link_libraries(meshplan-reference PUBLIC meshplan-model Eigen3::Eigen)
+target_compile_options(meshplan-reference PRIVATE $<$<CONFIG:>:-O2>) # the fit
 target_compile_definitions(meshplan-reference PUBLIC SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
 add_library(meshplan-support STATIC)
@@ -38,7 +39,7 @@ meshplan_tests(window meshplan-ui)
 add_executable(meshplan-job-writer conformance/writer.cpp)
 target_link_libraries(meshplan-job-writer PRIVATE meshplan-model)
 add_executable(meshplan-fit bench/fit.cpp)
-target_link_libraries(meshplan-fit PRIVATE meshplan-reference Eigen3::Eigen)
+target_link_libraries(meshplan-fit PRIVATE meshplan-reference)
 add_executable(meshplan-bench bench/search.cpp)
 target_link_libraries(meshplan-bench PRIVATE meshplan-reference)
 add_executable(meshplan-bench-window bench/window.cpp)

@@ -109,7 +109,11 @@ void MainWindow::connectParts() {
     connect(&m_document, &PlanDocument::notice, m_banner, &Banner::tell);
     connect(&m_runs, &RunStore::notice, m_banner, &Banner::tell);
     connect(m_clusters, &ClusterPicker::notice, m_banner, &Banner::tell);
-    connect(m_clusters, &ClusterPicker::chosen, this, [this] { takeSite(true); });
+    connect(m_clusters, &ClusterPicker::chosen, this, [this] {
+        m_runs.calibrateFor(m_clusters->profile());
+        takeSite(true);
+    });
+    connect(m_clusters, &ClusterPicker::measuringWanted, &m_runs, &RunStore::measure);
     connect(&m_runs, &RunStore::changed, this, [this] { takeSite(false); });
     connect(&m_runs, &RunStore::submitted, this,
             [this](const std::string& id) { dynamic_cast<RunsPage&>(showPage(Runs)).select(id); });
@@ -237,7 +241,7 @@ void MainWindow::showSubmit() {
 }
 
 void MainWindow::takeSite(bool always) {
-    if (Site site = m_runs.siteOf(m_clusters->profile()); always || site.timeFactors != m_document.site().timeFactors)
+    if (Site site = m_runs.siteOf(m_clusters->profile()); always || site.calibrations != m_document.site().calibrations)
         m_document.setSite(std::move(site));
     showSubmit();
 }

@@ -1,6 +1,8 @@
 #include "ui/verdictstrip.h"
 
 #include "model/advise/outlook.h"
+#include "model/estimate/calibrate.h"
+#include "model/estimate/steprange.h"
 #include "ui/parts/strings.h"
 #include "ui/parts/theme.h"
 #include "ui/parts/widgets.h"
@@ -43,8 +45,7 @@ void VerdictStrip::showVerdict() {
     if (const Estimate* figures = verdict.ifStarting()) {
         const Estimate& e = *figures;
         const Throughput rate = throughput(plan, m_document.site(), e.stepSeconds);
-        const auto& factors = m_document.site().timeFactors;
-        const auto factor = factors.find(plan.gpu->id);
+        const std::optional<double> factor = calibrationFactor(plan, m_document.site());
         fit = e.fit;
         texts[0] = {describeFit(e), fmt::format("DP {}, {}; {:.1f} to {:.1f} GiB", plan.dp(),
                                                 counted(plan.microbatches(), "microbatch", "es"),
@@ -52,8 +53,8 @@ void VerdictStrip::showVerdict() {
         texts[1] = {grouped(e.tokensPerGpuSecond) + " tok/s/GPU",
                     fmt::format("{} TFLOP/s, {:.0f} % MFU", grouped(rate.modelTflopsPerGpu), 100 * rate.mfu)};
         texts[2] = {describeDuration(e.stepSeconds) + " a step",
-                    fmt::format("± {:.0f} %{}", 100 * e.timeError,
-                                factor == factors.end() ? "" : fmt::format(", calibrated × {:.2f}", factor->second))};
+                    stepRange(plan, m_document.site()).describe() +
+                        (factor ? fmt::format(", calibrated × {:.2f}", *factor) : "")};
         texts[3] = {describeDuration(86400 * rate.days) + (rate.isForSample ? " per 1 B tokens" : " in all"),
                     describeSpending(rate)};
         if (plan.standsForTraining())

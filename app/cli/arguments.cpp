@@ -5,6 +5,7 @@
 #include "model/import/import.h"
 #include "model/plan/planfile.h"
 #include "model/runs/history.h"
+#include "model/runs/lessons.h"
 #include "model/targets/megatron/knownflags.h"
 #include "model/targets/megatron/reading.h"
 #include "model/targets/nemo2/flags.h"
@@ -235,13 +236,14 @@ Profile Arguments::withFlags(Profile profile) const {
 }
 
 Site Arguments::siteOn(Profile profile) const {
-    profile = withFlags(std::move(profile));
+    Site site{withFlags(profile)};
     try {
-        return calibratedSite(profile);
+        // The runs were on the cluster as it is, not as the flags suppose it.
+        site.calibrations = calibratedSite(std::move(profile)).calibrations;
     } catch (const Failure& error) {
         fmt::print(stderr, "meshplan-cli: estimates are not calibrated: {}\n", error.what());
-        return {profile};
     }
+    return site;
 }
 
 Site Arguments::site() const {

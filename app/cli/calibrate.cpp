@@ -1,15 +1,27 @@
 #include "app/cli/verbs.h"
 #include "model/base/errors.h"
+#include "model/runs/lessons.h"
 #include "model/runs/tracker.h"
 
-namespace meshplan::cli {
+#include <cmath>
 
-void runCalibrate(const Arguments& arguments, Output& out) {
-    const Site site = arguments.cluster();
+namespace meshplan::cli {
+namespace {
+
+double stepSecondsOf(const Arguments& arguments) {
+    const std::optional<double> seconds = toNumber<double>(arguments.text("step-seconds"));
+    if (!seconds || !std::isfinite(*seconds) || *seconds <= 0)
+        throw InputError("--step-seconds takes a number of seconds above 0, such as 4.25, not '{}'",
+                         arguments.text("step-seconds"));
+    return *seconds;
+}
+
+void changeRuns(const Arguments& arguments, const Site& site, History& history) {
     const std::string& name = site.profile.name;
-    History history;
     for (const std::string& log : arguments.all("log"))
         importLog(history, site.profile, arguments.plan(site), log);
+    if (arguments.has("step-seconds"))
+        recordStepTime(history, site.profile, arguments.plan(site), stepSecondsOf(arguments));
     for (const std::string& id : arguments.all("use")) {
         const Run run = history.find(id, name);
         if (!run.canCalibrate)
@@ -23,16 +35,44 @@ void runCalibrate(const Arguments& arguments, Output& out) {
                 history.change(run.id, [](Run& stored) { stored.calibrates = false; });
         }
     }
-    out.json = {{"factors", history.timeFactors(name)}, {"runs", Json::array()}};
-    for (const auto& [gpu, factor] : history.timeFactors(name))
-        out.line("Step times on {}'s {} are estimated at {:.3f} times the plain figure.", name, gpu, factor);
+}
+
+void printCalibration(const std::string& gpu, const Calibration& calibration, const Site& site, Output& out) {
+    if (calibration.measured) {
+        for (const std::string& line : describeMeasuredRates(*calibration.measured))
+            out.line("{}", line);
+    }
+    if (calibration.runs == 0)
+        return;
+    out.json["factors"][gpu] = calibration.typicalFactor;
+    out.line("With {} on {}'s {}, plans like those are estimated at {:.3f} times the plain figure.",
+             counted(calibration.runs, "run"), site.profile.name, gpu, calibration.typicalFactor);
+    for (size_t lag = 0; lag < lagCount; ++lag) {
+        out.json["slowdowns"][gpu][std::string(lagNames[lag])] = calibration.slowdowns[lag];
+        out.line("  {:5.2f} x  {}", calibration.slowdowns[lag], lagLabels[lag]);
+    }
+}
+
+} // namespace
+
+void runCalibrate(const Arguments& arguments, Output& out) {
+    Site site = arguments.cluster();
+    const std::string& name = site.profile.name;
+    History history;
+    changeRuns(arguments, site, history);
+    site.calibrations = calibrationsOf(history, site.profile);
+    out.json = {{"factors", Json::object()}, {"slowdowns", Json::object()}, {"runs", Json::array()}};
+    for (const auto& [gpu, calibration] : site.calibrations)
+        printCalibration(gpu, calibration, site, out);
     if (out.text.empty())
         out.line("No run calibrates {}.", name);
     for (const Run& run : history.all()) {
         if (run.cluster != name || !run.canCalibrate)
             continue;
-        out.line("  {:7} {}  measured {:.3g} s, estimated {:.3g} s", run.calibrates ? "in use" : "dropped", run.id,
-                 run.measuredSeconds, run.estimatedSeconds);
+        const std::string times =
+            fmt::format("measured {:.3g} s, estimated {:.3g} s", run.measuredSeconds, run.estimatedSeconds);
+        out.line("  {:7} {}  {}", run.calibrates ? "in use" : "dropped", run.id,
+                 run.isMeasurement() ? "the job of 'measure'" : times);
         out.json["runs"].push_back(runJson(run));
     }
 }

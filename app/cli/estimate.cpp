@@ -1,5 +1,7 @@
 #include "app/cli/verbs.h"
 #include "model/blocks/blocks.h"
+#include "model/estimate/calibrate.h"
+#include "model/estimate/steprange.h"
 
 namespace meshplan::cli {
 namespace {
@@ -20,6 +22,7 @@ void printStages(const Estimate& estimate, Output& out) {
                                       {"parameters", std::llround(stage.parameters)},
                                       {"static_gib", stage.staticBytes / gib},
                                       {"peak_allocated_gib", stage.allocatedBytes / gib},
+                                      {"peak_reserved_gib", stage.allocatedBytes / gib + partGib(Slack)},
                                       {"peak_total_gib", stage.totalBytes / gib},
                                       {"range_gib", {stage.lowBytes / gib, stage.highBytes / gib}},
                                       {"breakdown", breakdown}});
@@ -37,9 +40,11 @@ void runEstimate(const Arguments& arguments, Output& out) {
         const Estimate& e = *verdict.estimate;
         const Throughput rate = throughput(plan, site, e.stepSeconds);
         const auto ofRun = [&](const Json& figure) { return rate.isForSample ? Json() : figure; };
-        const auto factor = site.timeFactors.find(plan.gpu->id);
+        const std::optional<double> factor = calibrationFactor(plan, site);
+        const StepRange range = stepRange(plan, site);
+        const bool isMeasured = site.calibrationOf(*plan.gpu).measured.has_value();
         out.json.update({{"step_seconds", e.stepSeconds},
-                         {"step_seconds_range", {e.stepSeconds / (1 + e.timeError), e.stepSeconds / (1 - e.timeError)}},
+                         {"step_seconds_range", {range.fastSeconds, range.slowSeconds}},
                          {"tokens_per_s_per_gpu", e.tokensPerGpuSecond},
                          {"model_tflops_per_gpu", rate.modelTflopsPerGpu},
                          {"mfu", rate.mfu},
@@ -49,16 +54,20 @@ void runEstimate(const Arguments& arguments, Output& out) {
                          {"cost", ofRun(rate.cost ? Json(*rate.cost) : Json())},
                          {"capacity_gib", e.capacityBytes / gib},
                          {"odds", describeOdds(e)},
-                         {"unmeasured", unmeasuredFeatures(plan)},
-                         {"calibration", factor == site.timeFactors.end() ? Json() : Json(factor->second)}});
+                         {"unmeasured", unmeasuredFeatures(plan, site)},
+                         {"calibration", factor ? Json(*factor) : Json()},
+                         {"measured", isMeasured}});
         out.line("{} ({} parameters) on {} {}\n{}", plan.model->name(), abbreviated(parameterCount(*plan.model)),
                  plan.gpus(), plan.gpu->name, describeFit(e));
-        out.line("{:.3g} s a step (± {:.0f} %), {} tok/s/GPU, {:.0f} TFLOP/s/GPU, {:.0f} % MFU", e.stepSeconds,
-                 100 * e.timeError, grouped(e.tokensPerGpuSecond), rate.modelTflopsPerGpu, 100 * rate.mfu);
+        out.line("{:.3g} s a step ({}), {} tok/s/GPU, {:.0f} TFLOP/s/GPU, {:.0f} % MFU", e.stepSeconds,
+                 range.describe(), grouped(e.tokensPerGpuSecond), rate.modelTflopsPerGpu, 100 * rate.mfu);
         out.line("{} for {}", describeDuration(86400 * rate.days), describeSpending(rate));
         printOutlook(plan, site, verdict, out);
-        if (factor != site.timeFactors.end())
-            out.line("Calibrated: runs on {} took {:.2f} times the plain estimate.", site.profile.name, factor->second);
+        if (isMeasured)
+            out.line("The rates of the GPUs and links are those that 'measure' found on {}.", site.profile.name);
+        if (factor)
+            out.line("Calibrated: runs on {} put this plan at {:.2f} times the plain estimate.", site.profile.name,
+                     *factor);
         printStages(e, out);
         out.line("\nWhere a step goes");
         for (size_t part = 0; part < e.seconds.size(); ++part) {

@@ -52,8 +52,8 @@ void runLayout(const Arguments& arguments, Output& out) {
         if (axis.size > 1 && (plan.architecture().experts > 0 || Group(group) < Group::Ep))
             out.line("{:9}  {} of {} ranks, {} apart, {}", groupNames[group], counted(plan.gpus() / axis.size, "group"),
                      axis.size, axis.stride,
-                     membersInDomain(axis, nvlinkRanks(plan, site)) == axis.size ? "within NVLink"
-                                                                                 : "across the network");
+                     std::array{"within NVLink", "over PCIe",
+                                "across the network"}[size_t(Topology(plan, site).reachOf(axis))]);
     }
     for (int rank = 0; defined && rank < plan.pp; ++rank) {
         Strings chunks;

@@ -75,6 +75,7 @@ Json runJson(const Run& run) {
             {"estimated_step_seconds", run.estimatedSeconds},
             {"measured_step_seconds", measured(run.measuredSeconds)},
             {"measured_reserved_gib", measured(run.measuredBytes / gib)},
+            {"measured_rates", run.measuredRates.empty() ? Json() : fromJsonText(run.measuredRates)},
             {"calibrates", run.calibrates}};
 }
 

@@ -42,6 +42,10 @@ void explain(const Run& run, Output& out) {
         out.line("  job {}  {:16} {} {}", job.id, job.step, job.state.word(), job.reason);
     for (const auto& [label, path] : placesOf(run).labelled())
         out.line("  {}: {}", label, path);
+    if (const std::optional<MeasuredRates> rates = parseMeasuredRates(run.measuredRates)) {
+        for (const std::string& line : describeMeasuredRates(*rates))
+            out.line("  {}", line);
+    }
     Issue failure = failureOf(run);
     if (!run.diagnosis.isEmpty()) {
         failure.fixes = fixesForRun(run);

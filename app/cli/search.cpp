@@ -40,8 +40,14 @@ void runSearch(const Arguments& arguments, Output& out) {
                                        {"tokens_per_s_per_gpu", candidate.tokensPerGpuSecond},
                                        {"peak_total_gib", candidate.peakBytes / gib},
                                        {"step_seconds", candidate.stepSeconds},
+                                       {"unmeasured", unmeasuredFeatures(p, site)},
                                        {"days", rate.days},
                                        {"gpu_hours", rate.gpuHours}});
+    }
+    if (!arguments.has("scaling")) {
+        out.json["tied"] = result.tiedCount();
+        if (result.tiedCount() > 1)
+            out.line("{} 'meshplan-cli submit --top 3' queues one.", result.describeTie());
     }
     out.line("{} estimated in full.", counted(result.estimated, "layout"));
 }

@@ -2,6 +2,7 @@
 #include "model/advise/outlook.h"
 #include "model/base/errors.h"
 #include "model/plan/planfile.h"
+#include "model/runs/measuring.h"
 #include "model/search/search.h"
 
 namespace meshplan::cli {
@@ -102,6 +103,21 @@ void runSubmit(const Arguments& arguments, Output& out) {
     Cluster cluster(site.profile);
     cluster.prompter = terminalPrompter(arguments);
     submitOrTest(cluster, plan, site, {}, arguments, out);
+}
+
+void runMeasure(const Arguments& arguments, Output& out) {
+    Cluster cluster(arguments.cluster().profile);
+    cluster.prompter = terminalPrompter(arguments);
+    MeasureRequest request;
+    if (arguments.has("nodes"))
+        request.nodes = arguments.number("nodes", 2, 2);
+    if (arguments.has("gpus-per-node"))
+        request.gpusPerNode = arguments.number("gpus-per-node", 1, 1024);
+    History history;
+    const Submission submission = submitMeasurement(history, cluster, request);
+    out.json = report(submission, out);
+    out.line("When it has ended, 'meshplan-cli runs {}' reads its results, which then enter every estimate for {}.",
+             submission.run.id, submission.run.cluster);
 }
 
 } // namespace meshplan::cli

@@ -8,13 +8,17 @@ namespace meshplan::cli {
 namespace {
 
 bool changesVerdict(std::string_view key) {
-    static const std::set<std::string_view> keys{"time_limit",      "signal_seconds",
-                                                 "runtime",         "mounts",
-                                                 "max_nodes",       "max_time",
-                                                 "nvlink_domain",   "network_gbit_per_s",
-                                                 "max_jobs",        "failures_per_gpu_hour",
-                                                 "storage_gb_per_s"};
+    static const std::set<std::string_view> keys{"time_limit",       "signal_seconds",
+                                                 "runtime",          "mounts",
+                                                 "max_nodes",        "max_time",
+                                                 "nvlink_domain",    "network_gbit_per_s",
+                                                 "max_jobs",         "failures_per_gpu_hour",
+                                                 "storage_gb_per_s", "fabric"};
     return keys.contains(key);
+}
+
+bool addsRun(const Arguments& arguments) {
+    return arguments.has("log") || arguments.has("step-seconds");
 }
 
 bool isUsed(const Field& field, ProfileUse use, const Arguments& arguments) {
@@ -33,7 +37,8 @@ bool isUsed(const Field& field, ProfileUse use, const Arguments& arguments) {
     case ProfileUse::Calibration:
         if (key == "host" || key == "transport") // they stand for the unnamed cluster
             return !arguments.has("cluster");
-        return arguments.has("log") && (key == "network_gbit_per_s" || key == "nvlink_domain" || key == "stand_in");
+        return addsRun(arguments) &&
+               (key == "fabric" || key == "network_gbit_per_s" || key == "nvlink_domain" || key == "stand_in");
     }
     return false;
 }
@@ -67,8 +72,9 @@ void requireAllUsed(const Verb& verb, const Arguments& arguments) {
         throw InputError("{} takes one operand, {}, but was given {}", verb.name, verb.operands, operands.size());
 
     const bool readsPlan =
-        verb.profileUse != ProfileUse::Probe && (verb.profileUse != ProfileUse::Calibration || arguments.has("log"));
-    const std::string_view condition = verb.profileUse == ProfileUse::Calibration ? " without --log" : "";
+        verb.profileUse != ProfileUse::Probe && (verb.profileUse != ProfileUse::Calibration || addsRun(arguments));
+    const std::string_view condition =
+        verb.profileUse == ProfileUse::Calibration ? " without --log or --step-seconds" : "";
     if (!readsPlan && !operands.empty())
         throw InputError("{} reads no plan{}, but was given '{}'", verb.name, condition, operands.front());
     if (!readsPlan && !arguments.planKeys.empty())

@@ -64,6 +64,7 @@ void runCancel(const Arguments& arguments, Output& out);
 void runProbe(const Arguments& arguments, Output& out);
 void runSecret(const Arguments& arguments, Output& out);
 void runCalibrate(const Arguments& arguments, Output& out);
+void runMeasure(const Arguments& arguments, Output& out);
 void runReference(const Arguments& arguments, Output& out);
 
 // What several verbs print alike.

@@ -26,9 +26,8 @@ void addMemoryIssues(const Plan& plan, const Estimate& estimate, std::vector<Iss
         issues.push_back({memoryRule, Severity::Error, {"recompute_layers", "micro_batch", "tp", "pp"}, needs});
     if (estimate.fit == Fit::Tight)
         issues.push_back({memoryRule, Severity::Warning, {"recompute_layers"}, "A tight fit. " + needs});
-    constexpr double learnedRoutingGrowth = 1.16; // the one long dropless run that was measured rose by this much
     if (estimate.fit != Fit::No && plan.model->has(Moe) && plan.routing == Routing::Natural && plan.ep > 1 &&
-        stage.totalBytes * learnedRoutingGrowth > estimate.capacityBytes)
+        stage.totalBytes * builtInConstants().at("routing_drift") > estimate.capacityBytes)
         issues.push_back({"moe-headroom",
                           Severity::Warning,
                           {},
@@ -81,7 +80,7 @@ Verdict check(const Plan& plan, const Site& site) {
             verdict.issues.push_back(std::move(*tooLong));
         if (std::optional<Issue> tooGood = shortcutIssue(plan, site, *verdict.estimate))
             verdict.issues.push_back(std::move(*tooGood));
-        if (const Strings features = unmeasuredFeatures(plan); !features.empty())
+        if (const Strings features = unmeasuredFeatures(plan, site); !features.empty())
             verdict.issues.push_back(
                 {"unmeasured",
                  Severity::Note,

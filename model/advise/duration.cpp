@@ -1,5 +1,6 @@
 #include "model/advise/duration.h"
 
+#include "model/estimate/steprange.h"
 #include "model/plan/planfile.h"
 #include "model/rules/rules.h"
 #include "model/site/timelimit.h"
@@ -57,7 +58,7 @@ std::optional<Issue> timeLimitIssue(const Plan& plan, const Site& site, const Es
 }
 
 std::vector<Fix> timeLimitFixes(const Plan& plan, const Site& site, const Estimate& estimate) {
-    const double slowStepSeconds = estimate.stepSeconds / (1 - estimate.timeError);
+    const double slowStepSeconds = stepRange(plan, site).slowSeconds;
     if (plan.isBenchmark()) {
         const Json set = {
             {"steps", std::llround(std::floor(double(site.profile.timeLimit.seconds) / slowStepSeconds))}};

@@ -94,16 +94,18 @@ void timeContextTraffic(const Shard& shard, const HeadWidths& widths, double cor
                                    hardware.overheads.startSeconds;
         const double mergeSeconds = hardware.overheads.ringMergePasses * peers * passSeconds;
         const double backwardSeconds = hardware.overheads.attentionBackwardRatio * coreSeconds;
-        clock.add(TimePart::Cp, std::max(0.0, ringSeconds - coreSeconds) + mergeSeconds,
-                  std::max(0.0, 2 * ringSeconds - backwardSeconds) + 2 * mergeSeconds);
+        const auto exposedSeconds = [&](double seconds, double coverSeconds) {
+            return seconds - (1 - hardware.exposed.ring) * std::min(seconds, coverSeconds);
+        };
+        clock.add(TimePart::Cp, exposedSeconds(ringSeconds, coreSeconds) + mergeSeconds,
+                  exposedSeconds(2 * ringSeconds, backwardSeconds) + 2 * mergeSeconds);
         clock.countSent(Group::Cp, 3 * peers * kvBytes);
         break;
     }
     case CpComm::AllToAll: {
-        const double bytes = link.gatherBytes(kvBytes + 2 * shard.tokens * (widths.queries + widths.output));
-        const double seconds = link.sendSeconds(bytes) / hardware.links.nvlinkAllToAllEfficiency;
-        clock.add(TimePart::Cp, seconds, seconds);
-        clock.countSent(Group::Cp, 2 * bytes);
+        const double bytes = kvBytes + 2 * shard.tokens * (widths.queries + widths.output);
+        clock.add(TimePart::Cp, link.allToAllSeconds(bytes), link.allToAllSeconds(bytes));
+        clock.countSent(Group::Cp, 2 * link.gatherBytes(bytes));
         break;
     }
     case CpComm::AllGather: {
@@ -230,11 +232,9 @@ public:
         clock.linear({Module::Projection, shard.tokens, widths.output, shard.hidden});
         clock.overlappableTensorTraffic();
 
-        constexpr double launchesForRingStep = 0.25; // of those of a plain attention block
-        double launches = architecture.mla ? 2 : 1;
-        if (plan.cpComm == CpComm::P2p)
-            launches += launchesForRingStep * (plan.cp - 1);
-        clock.waitForLaunches(launches * shard.hardware.host.attentionLaunchSeconds *
+        const HostCosts& host = shard.hardware.host;
+        const double ringSteps = plan.cpComm == CpComm::P2p ? plan.cp - 1 : 0;
+        clock.waitForLaunches(host.attentionSeconds + ringSteps * host.ringStepSeconds,
                               clock.launchShare(Module::Attention));
     }
 

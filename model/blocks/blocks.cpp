@@ -84,12 +84,15 @@ ForwardFlops::ForwardFlops(const Model& model, double seqLen) {
 
 BlockCosts::BlockCosts(const Shard& slice) : shard(slice) {
     const Sharding sharding = shardingOf(shard.plan);
+    double attentionSeconds = 0;
     for (const Block block : shard.plan.model->usedBlocks()) {
         const BlockKind& kind = blockKind(block);
         countParameters(block, kind.parameters(shard.architecture, sharding), *this);
         countMemory(block, kind.memory(shard), *this);
-        BlockClock clock(shard);
+        BlockClock clock(shard, attentionSeconds);
         kind.time(shard, clock);
+        if (block <= Mamba)
+            attentionSeconds = clock.time().kernelSeconds();
         countTime(block, clock.time(), *this);
     }
 }

@@ -37,6 +37,7 @@ struct BlockCosts {
     PerBlock totalSeconds;
     std::array<PerBlock, blockTimeParts> partSeconds;
     std::array<PerBlock, groupNames.size()> sentBytes;
+    double idleShare = 0; ///< added to the time of every pass; the estimator sets it
 };
 
 void checkBlocks(const Resolved& plan, Findings& findings);

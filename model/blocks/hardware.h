@@ -1,14 +1,10 @@
 #pragma once
 
+#include "model/blocks/constants.h"
 #include "model/plan/resolved.h"
 #include "model/site/site.h"
 
 namespace meshplan {
-
-/// The values of resources/catalog/constants.json, which says what each one means.
-using Constants = std::map<std::string, double, std::less<>>;
-
-const Constants& builtInConstants();
 
 /// What one GPU sustains in its kernels.
 struct KernelRates {
@@ -26,54 +22,88 @@ struct KernelRates {
 /// What kernels cost beyond their arithmetic.
 struct KernelOverheads {
     double startSeconds;
+    double elementwiseBackwardRatio;
+    double normPasses;
     double castBytesPerValue;
     double adapterPasses;
     double expertBiasBytesPerValue;
+    double routerBytesPerScore;
+    double expertRampRows;
+    double expertElementwiseShare; ///< what fused kernels leave of the experts' activations, casts and biases
     double attentionRampKeys;
     double attentionTailRows;
     double attentionBackwardRatio;
+    double scanBackwardRatio;
     double ringMergePasses;
-    double busiestExpertLoad; ///< over the even share
+    double updateBytesPerParameter;
+    double routingSkew; ///< 0 under even routing
+    double routingSkewExponent;
 };
 
-/// The CPU's part.
+/// The CPU's part. The launches are those of both passes of a block.
 struct HostCosts {
-    double attentionLaunchSeconds;
-    double moeLaunchSeconds;
-    double expertLaunchSeconds;
+    double attentionSeconds;
+    double mlpSeconds;
+    double mambaSeconds;
+    double moeSeconds;
+    double routerShare; ///< of moeSeconds
+    double forwardShare;
+    double ringStepSeconds;
+    double collectiveSeconds;
+    double recomputeSeconds;
+    double weightHookSeconds;
+    double fsdpSeconds;
+    double expertSeconds;
     double moeSyncSeconds;
     double graphedShare;
     double stepSeconds;
+    double layerStepSeconds;
     double stragglerShare;
 };
 
-struct LinkRates {
-    double nvlinkBytesPerSecond;
-    double networkBytesPerSecond;
-    double hostBytesPerSecond;
-    double nvlinkLatencySeconds;
-    double networkLatencySeconds;
-    double nvlinkAllToAllEfficiency; ///< these four are relative to a ring
-    double networkAllToAllEfficiency;
-    double nvlinkFusedEfficiency;
-    double networkFusedEfficiency;
+/// What one GPU sends over one kind of link, by the kind of traffic.
+struct Wire {
+    double ringBytesPerSecond;
+    double allToAllBytesPerSecond;
+    double fusedBytesPerSecond; ///< DeepEP and HybridEP
+    double latencySeconds;
+    double fusedLatencySeconds;
 };
 
-/// The share of each kind of traffic that overlapping does not hide.
+struct LinkRates {
+    Wire nvlink;
+    Wire pcie;
+    Wire network;
+    double hopSeconds;     ///< for each island that a ring passes through
+    double ringCongestion; ///< added to the time for each doubling of the islands beyond two
+    double allToAllCongestion;
+    double fusedCongestion;
+    double fusedForwardingShare;
+    double hostBytesPerSecond;
+};
+
+/// The share of each kind of traffic that overlapping does not hide, and what limits it.
 struct ExposedShares {
     double tensor;
+    double tensorBackward;
     double dispatch;
+    double ring;
     double send;
     double interleavedSend;
     double replicas;
     double fsdp;
+    double dispatchCover; ///< the share of a layer's kernels that its dispatch can hide behind
+    double replicaCover;  ///< the same for the last microbatches and the gradients
 };
 
 struct MemoryAllowances {
     double routingGrowth;
     double routingBurst;
+    double mostPeersForEachExpert;
     double liveGradientShare;
     double graphBytesPerValue;
+    double kernelWorkspaceBytes;
+    double fsdpPrefetchParameters;
     double contextBytes;
     double communicatorBytes;
     double slackShare;
@@ -85,7 +115,6 @@ struct MemoryAllowances {
 struct ErrorRanges {
     double memory;
     double unmeasuredMemory;
-    double time;
 };
 
 /// What one GPU really achieves with a plan's precision, software release and site. Nothing here depends on what a
@@ -93,15 +122,16 @@ struct ErrorRanges {
 struct Hardware {
     Hardware(const Resolved& plan, const Site& site, const Constants& constants);
 
-    double capacityBytes;
-    double calibration; ///< multiplies every time
-    KernelRates rates;
-    KernelOverheads overheads;
-    HostCosts host;
-    LinkRates links;
-    ExposedShares exposed;
-    MemoryAllowances memory;
-    ErrorRanges errors;
+    double capacityBytes = 0;
+    double calibration = 1;     ///< what is peculiar to this workload; it multiplies every time
+    double unmeasuredShare = 0; ///< added to the time of a layout that no measured run resembles
+    KernelRates rates{};
+    KernelOverheads overheads{};
+    HostCosts host{};
+    LinkRates links{};
+    ExposedShares exposed{};
+    MemoryAllowances memory{};
+    ErrorRanges errors{};
 };
 
 } // namespace meshplan

@@ -8,35 +8,30 @@ namespace meshplan {
 /// One kind of group on the links that it really crosses.
 class Link {
 public:
-    Link(Axis axis, int domainRanks, const LinkRates& rates) : m_size(axis.size) {
-        if (axis.size == 1)
-            return;
-        const int members = membersInDomain(axis, domainRanks);
-        const bool inside = members == axis.size;
-        if (inside) {
-            m_secondsPerByte = m_sendSecondsPerByte = 1 / rates.nvlinkBytesPerSecond;
-            m_latency = m_sendLatency = rates.nvlinkLatencySeconds;
-            return;
-        }
-        // NCCL runs one ring through each member's network adapter, so neighbours in a domain add theirs up.
-        m_secondsPerByte = 1 / std::min(rates.nvlinkBytesPerSecond, members * rates.networkBytesPerSecond);
-        constexpr double latencyForEachDomain = 0.25;
-        m_latency = rates.networkLatencySeconds * (1 + latencyForEachDomain * (m_size / members));
-        m_sendSecondsPerByte = 1 / rates.networkBytesPerSecond;
-        m_sendLatency = rates.networkLatencySeconds;
-    }
+    Link(Axis axis, Topology topology, const LinkRates& rates);
+
+    /// The nodes, or segments of racks, that the group is spread over.
+    [[nodiscard]] double islands() const { return m_islands; }
 
     /// What each member sends in an all-gather or reduce-scatter of a tensor of `bytes`.
     [[nodiscard]] double gatherBytes(double bytes) const { return bytes - bytes / m_size; }
-    [[nodiscard]] double gatherSeconds(double bytes) const { return m_latency + gatherBytes(bytes) * m_secondsPerByte; }
-    [[nodiscard]] double sendSeconds(double bytes) const { return m_sendLatency + bytes * m_sendSecondsPerByte; }
+    [[nodiscard]] double gatherSeconds(double bytes) const;
+    /// To a peer at the far end of the group's slowest link.
+    [[nodiscard]] double sendSeconds(double bytes) const;
+    /// NCCL's all-to-all of a tensor of `bytes` on each member.
+    [[nodiscard]] double allToAllSeconds(double bytes) const;
+    /// A fused dispatch, in which each member sends `bytes` to its peers, and `networkBytes` to other islands.
+    [[nodiscard]] double fusedSeconds(double bytes, double networkBytes) const;
 
 private:
+    [[nodiscard]] const Wire& farthest() const { return m_islands > 1 ? m_rates.network : m_inner; }
+
+    const LinkRates& m_rates;
+    const Wire& m_inner; ///< between the members of one island
     double m_size;
-    double m_secondsPerByte = 0;
-    double m_latency = 0;
-    double m_sendSecondsPerByte = 0;
-    double m_sendLatency = 0;
+    double m_islandMembers;
+    double m_islands;
+    double m_doublings; ///< of the islands, beyond two
 };
 
 } // namespace meshplan

@@ -59,18 +59,16 @@ public:
         clock.linear({Module::MambaIn, shard.tokens, shard.hidden, widths.projected});
         const double scanFlops = 4 * shard.tokens * widths.inner * (shard.architecture.mambaState + scanChunkTokens);
         const double scanSeconds = scanFlops / hardware.rates.scanFlopsPerSecond;
-        clock.add(TimePart::AttentionCore, scanSeconds, 3 * scanSeconds);
+        clock.add(TimePart::AttentionCore, scanSeconds, hardware.overheads.scanBackwardRatio * scanSeconds);
         if (shard.plan.cp > 1) {
             const Link link = shard.linkOf(Group::Cp);
-            const double bytes = link.gatherBytes(2 * shard.tokens * (widths.projected + widths.inner));
-            const double seconds = link.sendSeconds(bytes) / hardware.links.nvlinkAllToAllEfficiency;
-            clock.add(TimePart::Cp, seconds, seconds);
-            clock.countSent(Group::Cp, 2 * bytes);
+            const double bytes = 2 * shard.tokens * (widths.projected + widths.inner);
+            clock.add(TimePart::Cp, link.allToAllSeconds(bytes), link.allToAllSeconds(bytes));
+            clock.countSent(Group::Cp, 2 * link.gatherBytes(bytes));
         }
         clock.linear({Module::MambaOut, shard.tokens, widths.inner, shard.hidden});
         clock.overlappableTensorTraffic();
-        constexpr double launches = 1.5; // of those of an attention block
-        clock.waitForLaunches(launches * hardware.host.attentionLaunchSeconds * clock.launchShare(Module::Mamba));
+        clock.waitForLaunches(hardware.host.mambaSeconds, clock.launchShare(Module::Mamba));
     }
 
     void check(const Resolved& plan, Findings& findings) const override {

@@ -33,8 +33,7 @@ public:
         clock.overlappableTensorTraffic();
         if (shard.recomputes(Module::Mlp))
             clock.recomputeSince(start);
-        constexpr double launches = 0.6; // of those of an attention block
-        clock.waitForLaunches(launches * shard.hardware.host.attentionLaunchSeconds * clock.launchShare(Module::Mlp));
+        clock.waitForLaunches(shard.hardware.host.mlpSeconds, clock.launchShare(Module::Mlp));
     }
 
     void check(const Resolved& plan, Findings& findings) const override {

@@ -39,23 +39,11 @@ Trip allGatherTrip(const Shard& shard, double tokenBytes) {
             .epBytes = link.gatherBytes(tokenBytes * group.size)};
 }
 
-double exchangeLatencySeconds(const LinkRates& links, Axis group, double domains) {
-    if (group.size == 1)
-        return 0;
-    return domains > 1 ? links.networkLatencySeconds : links.nvlinkLatencySeconds;
-}
-
 /// NCCL sends a copy of a token for each of its experts, and etp then gathers them.
 Trip allToAllTrip(const Shard& shard, const ExpertSizes& sizes, double tokenBytes) {
-    const LinkRates& links = shard.hardware.links;
-    const Axis group = axisOf(shard.plan, Group::Ep);
-    const double domains = double(group.size) / membersInDomain(group, shard.domainRanks);
+    const Link link = shard.linkOf(Group::Ep);
     const double copiedBytes = tokenBytes * shard.architecture.topK;
-    Trip trip{.epBytes = copiedBytes * (1 - 1.0 / group.size)};
-    const double networkBytes = copiedBytes * (1 - 1 / domains);
-    trip.seconds = exchangeLatencySeconds(links, group, domains) +
-                   std::max(trip.epBytes / (links.nvlinkBytesPerSecond * links.nvlinkAllToAllEfficiency),
-                            networkBytes / (links.networkBytesPerSecond * links.networkAllToAllEfficiency));
+    Trip trip{.seconds = link.allToAllSeconds(copiedBytes), .epBytes = link.gatherBytes(copiedBytes)};
     const Link tensorLink = shard.linkOf(Group::Etp);
     trip.seconds += tensorLink.gatherSeconds(2 * sizes.evenRows * sizes.outer);
     trip.etpBytes = tensorLink.gatherBytes(2 * sizes.evenRows * sizes.outer);
@@ -65,21 +53,21 @@ Trip allToAllTrip(const Shard& shard, const ExpertSizes& sizes, double tokenByte
 /// DeepEP and HybridEP send a token once to each GPU, or NVLink domain, that holds any of its experts.
 Trip fusedTrip(const Shard& shard, double tokenBytes) {
     const Architecture& architecture = shard.architecture;
-    const LinkRates& links = shard.hardware.links;
     const Axis group{shard.plan.ep * shard.plan.etp(), 1};
-    const double domains = double(group.size) / membersInDomain(group, shard.domainRanks);
+    const Link link = shard.linkOf(group);
+    const double domains = link.islands();
     const double visits = architecture.topK * shard.plan.etp();
     const auto placesReached = [&](double places) { return places * (1 - std::pow(1 - 1 / places, visits)); };
     double domainsReached = placesReached(domains);
     if (architecture.routerGroupTopK > 0) {
-        const double allowedDomains = domains * architecture.routerGroupTopK / std::max(1, architecture.routerGroups);
+        // A token chooses among a few groups of experts, and misses a domain only by missing all the groups there.
+        const double groups = std::max(1, architecture.routerGroups);
+        const double missedShare = 1 - std::min(1.0, architecture.routerGroupTopK / groups);
+        const double allowedDomains = domains * (1 - std::pow(missedShare, std::max(1.0, groups / domains)));
         domainsReached = std::min(domainsReached, std::max(1.0, allowedDomains));
     }
     Trip trip{.epBytes = tokenBytes * placesReached(group.size) * (1 - 1.0 / group.size)};
-    const double networkBytes = tokenBytes * domainsReached * (1 - 1 / domains);
-    trip.seconds = exchangeLatencySeconds(links, group, domains) +
-                   std::max(trip.epBytes / (links.nvlinkBytesPerSecond * links.nvlinkFusedEfficiency),
-                            networkBytes / (links.networkBytesPerSecond * links.networkFusedEfficiency));
+    trip.seconds = link.fusedSeconds(trip.epBytes, tokenBytes * domainsReached * (1 - 1 / domains));
     return trip;
 }
 
@@ -92,16 +80,29 @@ Trip tripOf(const Shard& shard, const ExpertSizes& sizes) {
     return allToAllTrip(shard, sizes, tokenBytes);
 }
 
+/// Of the busiest GPU, over the even share. The fewer experts each GPU has, the less their loads even out.
+double busiestLoad(const Shard& shard, const ExpertSizes& sizes) {
+    const KernelOverheads& overheads = shard.hardware.overheads;
+    if (overheads.routingSkew == 0 || shard.plan.ep == 1)
+        return 1;
+    const double extra = overheads.routingSkew * std::sqrt(std::log(shard.plan.ep)) /
+                         std::pow(sizes.count, overheads.routingSkewExponent);
+    const double ofEveryToken = shard.plan.ep * std::min(1.0, sizes.count / shard.architecture.topK);
+    return std::min(1 + extra, ofEveryToken);
+}
+
 /// `load` is that of the busiest GPU, over the even share.
 void timeDispatch(const Shard& shard, const ExpertSizes& sizes, double load, BlockClock& clock) {
     const double sorts = shard.plan.hasFusedDispatcher() ? 1 : 2; // the plain dispatcher sorts on both sides
     const double tokenBytes = 4 * (sorts * sizes.evenRows * load + shard.ownTokens) * sizes.outer;
-    const double routerBytes = 32 * shard.ownTokens * shard.architecture.experts;
+    const double routerBytes =
+        shard.hardware.overheads.routerBytesPerScore * shard.ownTokens * shard.architecture.experts;
     const double sortSeconds = (tokenBytes + routerBytes) / shard.hardware.rates.permuteBytesPerSecond;
     clock.add(TimePart::Elementwise, sortSeconds, sortSeconds);
 
     const Trip trip = tripOf(shard, sizes); // there and back, in each pass
-    const double seconds = 2 * trip.seconds * load * shard.hardware.exposed.dispatch;
+    const double passSeconds = 2 * trip.seconds * load;
+    const double seconds = passSeconds * clock.exposedDispatchShare(2 * passSeconds);
     clock.add(TimePart::Ep, seconds, seconds);
     clock.countSent(Group::Ep, 4 * trip.epBytes);
     clock.countSent(Group::Etp, 4 * trip.etpBytes);
@@ -110,20 +111,26 @@ void timeDispatch(const Shard& shard, const ExpertSizes& sizes, double load, Blo
 void timeRoutedExperts(const Shard& shard, const ExpertSizes& sizes, double rows, BlockClock& clock) {
     const Hardware& hardware = shard.hardware;
     const double firstWidth = shard.gateFactor * sizes.inner;
-    clock.linear({Module::Fc1, rows, sizes.outer, firstWidth, sizes.count}, hardware.rates.expertFlopsPerSecond);
+    const double unfused = hardware.overheads.expertElementwiseShare;
+    const double paddedRows =
+        rows + sizes.count * hardware.overheads.expertRampRows; // each expert ends in half-empty tiles
+    clock.linear({Module::Fc1, paddedRows, sizes.outer, firstWidth, sizes.count, unfused},
+                 hardware.rates.expertFlopsPerSecond);
     const double start = clock.mark();
-    clock.elementwise(2 * rows * (firstWidth + sizes.inner));
+    clock.elementwise(unfused * 2 * rows * (firstWidth + sizes.inner));
     if (shard.recomputes(Module::MoeActivation) && !shard.recomputes(Module::Moe))
         clock.recomputeSince(start);
-    clock.linear({Module::Fc2, rows, sizes.inner, sizes.outer, sizes.count}, hardware.rates.expertFlopsPerSecond);
+    clock.linear({Module::Fc2, paddedRows, sizes.inner, sizes.outer, sizes.count, unfused},
+                 hardware.rates.expertFlopsPerSecond);
     if (shard.architecture.linearBias) // not fused into a grouped product
-        clock.elementwise(hardware.overheads.expertBiasBytesPerValue * rows * (firstWidth + sizes.outer));
+        clock.elementwise(unfused * hardware.overheads.expertBiasBytesPerValue * rows * (firstWidth + sizes.outer));
     if (shard.plan.graphs.holdsEveryKernel)
         return;
     // Without fixed shapes the CPU waits for the token counts, and then launches each expert's products.
-    const double syncSeconds = shard.plan.routing == Routing::TokenDrop ? 0 : hardware.host.moeSyncSeconds;
-    const double launchSeconds = sizes.count * hardware.host.expertLaunchSeconds;
-    clock.add(TimePart::Launch, syncSeconds + launchSeconds, 2 * launchSeconds);
+    if (shard.plan.routing != Routing::TokenDrop)
+        clock.add(TimePart::Launch, hardware.host.moeSyncSeconds, 0);
+    const double launchSeconds = sizes.count * hardware.host.expertSeconds;
+    clock.add(TimePart::Launch, launchSeconds, 2 * launchSeconds);
 }
 
 void checkExpertSharding(const Resolved& plan, Findings& findings) {
@@ -175,8 +182,8 @@ public:
         const ExpertSizes sizes(shard);
         const double rows = plan.ep > 1 ? sizes.evenRows * allowances.routingGrowth : sizes.evenRows;
         // Over many layers uneven routing averages out; within one, a GPU with few experts can get far more.
-        constexpr double mostPeersForEachExpert = 4; // the most that any run has shown
-        const double burst = allowances.routingBurst * std::min(mostPeersForEachExpert, (plan.ep - 1) / sizes.count);
+        const double burst =
+            allowances.routingBurst * std::min(allowances.mostPeersForEachExpert, (plan.ep - 1) / sizes.count);
         BlockMemory counted{.keptBytes = shard.frameBytes(shard.recomputes(Module::Norm) ? 0 : 2),
                             .workBytes =
                                 shard.gradientBytes(rows * (1 + burst), shard.gateFactor * sizes.inner, sizes.outer),
@@ -212,22 +219,22 @@ public:
         if (architecture.sharedFfn > 0) {
             const double sharedStart = clock.mark();
             timeMlp(shard, sizes.sharedInner, clock);
-            clock.tensorTraffic(1);
+            clock.tensorTraffic();
             if (shard.recomputes(Module::SharedExperts) && !isRecomputed)
                 clock.recomputeSince(sharedStart);
         }
-        const double load = shard.plan.ep > 1 ? hardware.overheads.busiestExpertLoad : 1;
-        timeDispatch(shard, sizes, load, clock);
+        const double load = busiestLoad(shard, sizes);
         timeRoutedExperts(shard, sizes, sizes.evenRows * load, clock);
+        timeDispatch(shard, sizes, load, clock);
         if (isRecomputed)
             clock.recomputeSince(start);
 
-        // Half of the launches are the router's, which a graph can hold by itself.
+        // A graph can hold the router by itself.
+        const HostCosts& host = hardware.host;
         const double expertShare = clock.launchShare(Module::Moe);
         const double routerShare = std::min(expertShare, clock.launchShare(Module::MoeRouter));
-        constexpr double launchesIfRecomputed = 1.4;
-        const double launches = (expertShare + routerShare) / 2 * (isRecomputed ? launchesIfRecomputed : 1);
-        clock.waitForLaunches(launches * hardware.host.moeLaunchSeconds);
+        clock.waitForLaunches(host.moeSeconds * (isRecomputed ? 1 + host.forwardShare : 1),
+                              std::lerp(expertShare, routerShare, host.routerShare));
     }
 
     void check(const Resolved& plan, Findings& findings) const override {

@@ -22,7 +22,7 @@ public:
         constexpr double movedStreams = 8;
         clock.elementwise(movedStreams * 2 * shard.streamValues);
         clock.linear({.rows = shard.tokens, .inputs = 2 * shard.hidden, .outputs = shard.hidden / shard.tp});
-        clock.tensorTraffic(1);
+        clock.tensorTraffic();
     }
 
     void check(const Resolved& plan, Findings& findings) const override {

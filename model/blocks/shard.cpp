@@ -23,8 +23,7 @@ Shard::Shard(const Resolved& resolved, const Site& site, const Hardware& achieve
       tokens(1.0 * plan.seqLen() * plan.microBatch / plan.cp),
       ownTokens(plan.sequenceParallel() ? tokens / tp : tokens), hidden(architecture.hidden),
       streamValues(ownTokens * hidden), gateFactor(architecture.gated ? 2 : 1),
-      valueBytes(bytesPerValue(plan.precision)), domainRanks(nvlinkRanks(plan, site)),
-      isFrozen(plan.task == Task::Lora) {}
+      valueBytes(bytesPerValue(plan.precision)), topology(plan, site), isFrozen(plan.task == Task::Lora) {}
 
 double Shard::frameBytes(double normOutputBytesPerValue) const {
     double bytesPerStreamValue = 2 + normOutputBytesPerValue;

@@ -20,11 +20,11 @@ struct Shard {
     double streamValues; ///< in the residual stream on this GPU
     double gateFactor;   ///< 2 for a gated MLP, otherwise 1
     double valueBytes;   ///< of a matrix operand in the plan's precision
-    int domainRanks;     ///< that share NVLink
-    bool isFrozen;       ///< only adapters learn
+    Topology topology;
+    bool isFrozen; ///< only adapters learn
 
     [[nodiscard]] bool recomputes(Module module) const { return plan.recomputeModules.has(module); }
-    [[nodiscard]] Link linkOf(Axis axis) const { return {axis, domainRanks, hardware.links}; }
+    [[nodiscard]] Link linkOf(Axis axis) const { return {axis, topology, hardware.links}; }
     [[nodiscard]] Link linkOf(Group group) const { return linkOf(axisOf(plan, group)); }
 
     /// Whether the linear layer of this name learns, itself or through an adapter.
@@ -34,8 +34,12 @@ struct Shard {
         return adaptedLinears.has(linear) ? plan.loraRank() * widths : 0;
     }
 
-    /// For each value. A linear layer keeps its input, in the compute precision, only if it learns.
-    [[nodiscard]] double keptInputBytes(Module linear) const { return learns(linear) ? valueBytes : 0; }
+    /// For each value. A linear layer keeps its input in the compute precision, and an adapter in BF16.
+    [[nodiscard]] double keptInputBytes(Module linear) const {
+        if (!isFrozen)
+            return valueBytes;
+        return adaptedLinears.has(linear) ? 2 : 0;
+    }
     /// A block's input, its norm's output and statistics, and the dropout mask after it.
     [[nodiscard]] double frameBytes(double normOutputBytesPerValue) const;
     /// A backward pass holds the gradients of a product's input and output, and its input gathered over tp.

@@ -40,8 +40,9 @@ public:
         const double seconds =
             ownFlops / hardware.rates.bf16FlopsPerSecond + kernelsPerLayer * layers * hardware.overheads.startSeconds;
         clock.add(TimePart::Matrices, seconds, learns(shard) ? 2 * seconds : 0);
-        const double launchesPerLayer = learns(shard) ? 1.6 : 0.6; // of those of an attention block
-        clock.waitForLaunches(launchesPerLayer * layers * hardware.host.attentionLaunchSeconds *
+        const HostCosts& host = hardware.host;
+        const double passes = learns(shard) ? 1 : host.forwardShare;
+        clock.waitForLaunches(passes * layers * (host.attentionSeconds + host.mlpSeconds),
                               clock.launchShare(Module::Attention));
     }
 

@@ -1,7 +1,7 @@
 #include "model/estimate/estimate.h"
 
 #include "model/blocks/blocks.h"
-#include "model/estimate/estimator.h"
+#include "model/estimate/fixedlayout.h"
 
 namespace meshplan {
 
@@ -20,7 +20,8 @@ const std::array<PartName, 8> memoryPartNames{{
      "Gradients inside one backward pass, and Transformer Engine's placeholders. tp or a smaller micro batch shrink "
      "it."},
     {"slack", "Allocator slack",
-     "Reserved by PyTorch but not in use. Expandable segments shrink it; CUDA graphs add to it."},
+     "Reserved by PyTorch but not counted as allocated. Expandable segments shrink it. The pools of CUDA graphs add to "
+     "it, and can hold some activations."},
     {"runtime", "CUDA and NCCL",
      "The CUDA context, a buffer for each communicator, and the buffers of tensor overlap."},
 }};
@@ -40,17 +41,16 @@ const std::array<PartName, 13> timePartNames{{
     {"bubble", "Pipeline bubble", "Idle while the pipeline fills and drains. vp and more microbatches shrink it."},
     {"dp", "Gradient traffic", "Reducing gradients and gathering weights, as far as it is not hidden."},
     {"optimizer", "Optimizer", "Clipping gradients and updating the weights."},
-    {"other", "Stragglers", "Waiting for the slowest of many GPUs, and each step's fixed cost."},
+    {"other", "Stragglers",
+     "Waiting for the slowest of many GPUs, each step's fixed cost, and an allowance for a layout unlike any that was "
+     "measured."},
 }};
 
 std::optional<Estimate> estimate(const Plan& plan, const Site& site, const Constants& constants) {
-    Split split;
-    if (!hasRankGrid(plan) || !split.assign(plan))
+    const std::optional<FixedLayout> layout = FixedLayout::of(plan);
+    if (!layout)
         return std::nullopt;
-    const Resolved resolved = resolve(plan);
-    Estimator estimator(resolved, site, constants);
-    estimator.prepare();
-    return estimator.finish(split);
+    return layout->estimateOn(site, constants);
 }
 
 Throughput throughput(const Plan& plan, const Site& site, double stepSeconds) {

@@ -46,7 +46,6 @@ struct Estimate {
 
     double stepSeconds = 0;
     double tokensPerGpuSecond = 0;
-    double timeError = 0;              ///< four in five measured runs lie within this share of the estimate
     std::array<double, 13> seconds{};  ///< by TimePart, on the slowest stage
     std::array<double, 7> sentBytes{}; ///< by Group: what one GPU of that stage sends in a step
 

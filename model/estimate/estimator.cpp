@@ -2,6 +2,8 @@
 
 #include "model/estimate/steptime.h"
 
+#include <cmath>
+
 namespace meshplan {
 namespace {
 
@@ -28,6 +30,13 @@ double runtimeBytesOf(const Shard& shard) {
     return bytes;
 }
 
+/// Of the time of the passes: waiting for the slowest node, and the allowance for a layout that nobody has measured.
+double idleShare(const Shard& shard) {
+    const Hardware& hardware = shard.hardware;
+    const double allowance = hasUnmeasuredLayout(shard.plan, shard.topology) ? hardware.unmeasuredShare : 0;
+    return hardware.host.stragglerShare * std::log2(shard.plan.nodes()) + allowance;
+}
+
 Fit fitOf(const StageEstimate& stage, double capacityBytes) {
     if (stage.totalBytes > capacityBytes)
         return Fit::No;
@@ -44,6 +53,7 @@ Estimator::Estimator(const Resolved& plan, const Site& site, const Constants& co
 
 void Estimator::prepare() {
     m_costs.emplace(Shard(m_plan, m_site, m_hardware, m_loraTargets));
+    m_costs->idleShare = idleShare(m_costs->shard);
     m_memoryError = hasUnmeasuredMemory(m_plan) ? m_hardware.errors.unmeasuredMemory : m_hardware.errors.memory;
 }
 
@@ -60,7 +70,15 @@ void Estimator::addReserves(double runtimeBytes, StageEstimate& stage) const {
         stage.highBytes += stage.part(MemoryPart::Loss);
     if (m_plan.pp > 1)
         stage.highBytes += allowances.graphPoolBytes;
-    stage.allocatedBytes = std::max(stage.staticBytes, stage.allocatedBytes - m_load.uncountedBytes());
+    // What a graph's pool holds is reserved, but not counted as allocated.
+    double uncountedBytes = std::min(m_load.uncountedBytes(), stage.allocatedBytes - stage.staticBytes);
+    stage.allocatedBytes -= uncountedBytes;
+    stage.part(MemoryPart::Slack) += uncountedBytes;
+    for (const MemoryPart part : {MemoryPart::Activations, MemoryPart::Loss, MemoryPart::Workspace}) {
+        const double pooledBytes = std::min(uncountedBytes, stage.part(part));
+        stage.part(part) -= pooledBytes;
+        uncountedBytes -= pooledBytes;
+    }
 }
 
 void Estimator::countMemory(const Split& split, bool untilOverflow) {

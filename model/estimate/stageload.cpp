@@ -2,6 +2,8 @@
 
 #include "model/layout/schedule.h"
 
+#include <cmath>
+
 namespace meshplan {
 namespace {
 
@@ -11,7 +13,7 @@ double quantizedExtraBytes(const Shard& shard) {
     if (plan.precision == Precision::Bf16)
         return 0;
     // The backward pass needs the weight transposed, which only Blackwell's per-tensor FP8 can do on the fly.
-    const bool cachesTranspose = !plan.gpu->isBlackwell() && !shard.isFrozen && (!plan.fsdp || plan.fsdpKeepTranspose);
+    const bool cachesTranspose = !plan.gpu->isBlackwell() && (!plan.fsdp || plan.fsdpKeepTranspose);
     const double copies = !plan.hasPerTensorScales() || cachesTranspose ? 2 : 1;
     return copies * shard.valueBytes - (plan.weights.areQuantized ? 2 : 0);
 }
@@ -66,21 +68,27 @@ void StageLoad::assign(const BlockCosts& costs, const Split& split, int rank) {
     if (costs.shard.plan.offloadLayers > 0 && !costs.shard.architecture.hybrid)
         countOffloading(costs, split.chunk(rank, 0));
     countLayerWork(costs, contents, restoredBytes);
+    m_outputGradientBytes = 0;
+    if (costs.shard.plan.fsdp)
+        countGathered(costs, contents);
 }
 
 void StageLoad::countState(const BlockCosts& costs, const StageContents& contents) {
     const Resolved& plan = costs.shard.plan;
     m_state = RestingState(costs, contents.held);
     const double ownedDense = m_state.ownedParameters - m_state.ownedExpertParameters;
-    if (plan.optimizer.hasBf16Moments) // Adam widens them to FP32 for its step: the dense ones, then the experts'
+    // Only in BF16 and under delayed scaling does the precision-aware optimizer take BF16 gradients as they are.
+    const bool takesBf16Gradients = plan.optimizer.isPrecisionAware &&
+                                    (plan.precision == Precision::Bf16 || plan.precision == Precision::Fp8Delayed);
+    const bool copiesGradients = !plan.gradReduceInFp32 && !takesBf16Gradients && !plan.fsdp;
+    m_optimizerWorkBytes = copiesGradients ? 4 * m_state.ownedParameters : 0;
+    // An older Adam widens BF16 moments to FP32 for its step: the dense ones, then the experts'.
+    if (plan.optimizer.hasBf16Moments && !plan.can().updateBf16MomentsInPlace)
         m_optimizerWorkBytes = 8 * std::max(m_state.ownedExpertParameters, ownedDense);
-    else if (!plan.gradReduceInFp32 && !plan.optimizer.isPrecisionAware && !plan.fsdp) // an FP32 copy of the gradients
-        m_optimizerWorkBytes = 4 * m_state.ownedParameters;
-    else
-        m_optimizerWorkBytes = 0;
-    // Megatron records its graphs before Adam's moments exist, and PyTorch does not count a replay as allocated.
-    const bool recordsEarly =
-        plan.graphs.areOn() && plan.graphs.impl == GraphImpl::Local && !plan.optimizer.hasBf16Moments;
+    // Megatron records its graphs of layers before Adam's moments exist, and PyTorch does not count a replay as
+    // allocated.
+    const bool recordsEarly = plan.graphs.extent == Resolved::Graphs::Extent::Layers &&
+                              plan.graphs.impl == GraphImpl::Local && !plan.optimizer.hasBf16Moments;
     m_uncountedBytes = recordsEarly ? 8 * m_state.ownedParameters : 0;
 }
 
@@ -118,8 +126,8 @@ void StageLoad::countOffloading(const BlockCosts& costs, const Chunk& chunk) {
 void StageLoad::countLayerWork(const BlockCosts& costs, const StageContents& contents, double restoredBytes) {
     const Resolved& plan = costs.shard.plan;
     m_layerWorkBytes = 0;
-    m_placeholderBytes = contents.run[Logits] > 0 ? costs.placeholderBytes[Logits] : 0;
-    double largestBlockParameters = 0;
+    m_placeholderBytes = costs.shard.hardware.memory.kernelWorkspaceBytes +
+                         (contents.run[Logits] > 0 ? costs.placeholderBytes[Logits] : 0);
     for (const Block block : plan.model->usedBlocks()) {
         if (!isInLayer(block) || contents.run[block] == 0)
             continue;
@@ -127,18 +135,33 @@ void StageLoad::countLayerWork(const BlockCosts& costs, const StageContents& con
         const bool repeatsShapes = block == LocalAttention && contents.run[Attention] > 0;
         if (!repeatsShapes)
             m_placeholderBytes += costs.placeholderBytes[block];
-        const double experts = block == Moe ? costs.expertParameters : 0;
-        largestBlockParameters = std::max(largestBlockParameters, costs.denseParameters[block] + experts);
     }
-    if (!plan.fsdp)
+}
+
+/// Megatron-FSDP keeps what lies outside the layers gathered, and of the layers those that it has fetched ahead.
+void StageLoad::countGathered(const BlockCosts& costs, const StageContents& contents) {
+    const Resolved& plan = costs.shard.plan;
+    const double tableParameters = costs.denseParameters[Embedding];
+    const double tables = (contents.held[Embedding] + contents.held[OutputMatrix]) * tableParameters;
+    const double inLayers = m_state.parameters - tables;
+    const double layer = inLayers / (plan.architecture().layers + plan.mtpLayers());
+    const double prefetched = std::ceil(costs.shard.hardware.memory.fsdpPrefetchParameters / layer);
+    const double layers = std::min(inLayers, layer * (plan.fsdpDoubleBuffer ? 2 : std::max(2.0, prefetched)));
+    const bool hasPeers = plan.gpus() > plan.tp;
+    if (hasPeers)
+        m_state.weightBytes += 2 * tables + (plan.weights.areQuantized ? costs.shard.valueBytes : 2) * layers;
+    if (costs.shard.isFrozen)
         return;
-    // Two layers are gathered at a time, with their gradients; what lies outside the layers stays gathered.
-    const double attention = std::max(costs.denseParameters[Attention], costs.denseParameters[LocalAttention]);
-    const double tables = (contents.held[Embedding] + contents.held[OutputMatrix]) * costs.denseParameters[Embedding];
-    const double gathered = 2 * (largestBlockParameters + attention) + tables;
-    m_state.weightBytes += 2 * gathered;
-    if (!costs.shard.isFrozen)
-        m_state.gradientBytes += plan.optimizer.gradientBytes * gathered;
+    // No product adds its gradient to a buffer, so the output layer's exists by itself while the logits still do.
+    m_outputGradientBytes = 2 * tableParameters;
+    if (!hasPeers)
+        return;
+    const double gradientBytes = plan.optimizer.gradientBytes;
+    if (plan.fsdpDoubleBuffer)
+        m_state.gradientBytes += gradientBytes * layers;
+    m_layerWorkBytes += gradientBytes * (tableParameters + (plan.fsdpDoubleBuffer ? 0 : layer));
+    const double queued = plan.fsdpDoubleBuffer ? 0 : std::min(inLayers, 2 * layers);
+    m_optimizerWorkBytes = std::max(m_optimizerWorkBytes, gradientBytes * (tables + queued) + 2 * tableParameters);
 }
 
 void StageLoad::placeAt(const BlockCosts& costs, const Split& split, int rank, StageEstimate& stage) const {
@@ -169,7 +192,8 @@ void StageLoad::placeAt(const BlockCosts& costs, const Split& split, int rank, S
 
         [[nodiscard]] double bytes() const { return activationBytes + lossBytes + workBytes; }
     };
-    const Moment inLoss{.activationBytes = activationBytes, .lossBytes = lossBytes + deferredBytes};
+    const Moment inLoss{
+        .activationBytes = activationBytes, .lossBytes = lossBytes + deferredBytes, .workBytes = m_outputGradientBytes};
     const Moment inLayer{.activationBytes = activationBytes, .lossBytes = deferredBytes, .workBytes = m_layerWorkBytes};
     const Moment atEnd{.workBytes =
                            std::max(m_optimizerWorkBytes, contents.held[Embedding] * costs.workBytes[Embedding])};

@@ -39,6 +39,7 @@ private:
     double countChunks(const BlockCosts& costs, const Split& split, int rank);
     void countOffloading(const BlockCosts& costs, const Chunk& chunk);
     void countLayerWork(const BlockCosts& costs, const StageContents& contents, double restoredBytes);
+    void countGathered(const BlockCosts& costs, const StageContents& contents);
 
     RestingState m_state;
     double m_forwardSeconds = 0;
@@ -46,6 +47,7 @@ private:
     std::vector<double> m_chunkBytes; ///< what a microbatch keeps in each chunk; one entry if all are alike
     double m_layerWorkBytes = 0;
     double m_optimizerWorkBytes = 0;
+    double m_outputGradientBytes = 0;
     double m_placeholderBytes = 0;
     double m_uncountedBytes = 0;
 };

@@ -8,11 +8,6 @@
 namespace meshplan {
 namespace {
 
-double stragglerShare(const Shard& shard) {
-    constexpr double gpusThatKeepStep = 8;
-    return shard.hardware.host.stragglerShare * std::max(0.0, std::log2(shard.plan.gpus() / gpusThatKeepStep));
-}
-
 void timeBlocks(const BlockCosts& costs, const PerBlock& run, double busySeconds, Estimate& estimate) {
     const double microbatches = costs.shard.plan.microbatches();
     for (size_t part = 0; part < blockTimeParts; ++part)
@@ -77,15 +72,17 @@ void timeReplicas(const BlockCosts& costs, const PerBlock& held, double busySeco
     }
 
     const double exposedShare = plan.fsdp ? shard.hardware.exposed.fsdp : shard.hardware.exposed.replicas;
-    const double hiddenSeconds = std::min(coveringSeconds(plan, busySeconds), seconds) * (1 - exposedShare);
+    const double hiddenSeconds =
+        std::min(shard.hardware.exposed.replicaCover * coveringSeconds(plan, busySeconds), seconds) *
+        (1 - exposedShare);
     estimate.secondsIn(TimePart::Dp) = rounds * (seconds - hiddenSeconds);
 }
 
 /// The state and the gradients are read and written once.
 double optimizerSeconds(const BlockCosts& costs, const PerBlock& held) {
-    constexpr double clipAndCopyBytes = 16; // for each parameter that the GPU updates
     const RestingState state(costs, held);
-    const double bytes = 2 * (state.optimizerBytes + state.gradientBytes) + clipAndCopyBytes * state.ownedParameters;
+    const double bytes = 2 * (state.optimizerBytes + state.gradientBytes) +
+                         costs.shard.hardware.overheads.updateBytesPerParameter * state.ownedParameters;
     return bytes / costs.shard.hardware.rates.elementwiseBytesPerSecond;
 }
 
@@ -107,14 +104,14 @@ void timeStep(const BlockCosts& costs, const Split& split, Estimate& estimate) {
     // The first stage is the last to finish its backward passes.
     timeReplicas(costs, split.stage(0).held, busySeconds, estimate);
     estimate.secondsIn(TimePart::Optimizer) = optimizerSeconds(costs, split.stage(0).held);
-    estimate.secondsIn(TimePart::Other) =
-        hardware.host.stepSeconds + plan.microbatches() * busySeconds * stragglerShare(costs.shard);
+    estimate.secondsIn(TimePart::Other) = hardware.host.stepSeconds +
+                                          hardware.host.layerStepSeconds * plan.architecture().layers / plan.pp +
+                                          plan.microbatches() * busySeconds * costs.idleShare;
 
     for (double& part : estimate.seconds)
         part *= hardware.calibration;
     estimate.stepSeconds = std::accumulate(estimate.seconds.begin(), estimate.seconds.end(), 0.0);
     estimate.tokensPerGpuSecond = double(plan.globalBatch()) * plan.seqLen() / plan.gpus() / estimate.stepSeconds;
-    estimate.timeError = hardware.errors.time;
 }
 
 double evenStagesTokensPerGpuSecond(const BlockCosts& costs) {
@@ -124,7 +121,7 @@ double evenStagesTokensPerGpuSecond(const BlockCosts& costs) {
     const double modelSeconds = plan.model->decoderBlocks().dot(costs.totalSeconds) +
                                 mtp * plan.model->mtpBlocks().dot(costs.totalSeconds) +
                                 (1 + mtp) * costs.totalSeconds[Logits];
-    const double slowdown = (1 + bubbleOverWork(plan) + stragglerShare(shard)) * shard.hardware.calibration;
+    const double slowdown = (1 + bubbleOverWork(plan) + costs.idleShare) * shard.hardware.calibration;
     return shard.tokens / shard.tp / (modelSeconds * slowdown);
 }
 

@@ -22,11 +22,31 @@ auto unmeasuredMemory(const Resolved& plan) {
     });
 }
 
-auto unmeasuredSpeed(const Plan& plan) {
+/// Those that a search can choose or avoid.
+auto unmeasuredLayout(const Plan& plan, Topology topology) {
+    const Reach tensorReach = topology.reachOf(axisOf(plan, Group::Tp));
+    const Reach expertReach = topology.reachOf({plan.architecture().experts > 0 ? plan.ep * plan.etp() : 1, 1});
+    const bool isInRacks = topology.domainRanks > plan.gpusPerNode() || plan.gpu->isRackScale();
     return std::to_array<Feature>({
-        {plan.cp > 4, "the speed of cp above 4"},
+        {plan.cp > 16, "the speed of cp above 16"},
+        {plan.tp > 8, "the speed of tp above 8"},
+        {tensorReach != Reach::Nvlink, "tensor traffic outside NVLink"},
+        {expertReach == Reach::Pcie, "expert traffic over PCIe"},
+        {expertReach == Reach::Network && isInRacks, "expert traffic between racks"},
+        {expertReach == Reach::Network && plan.ep * plan.etp() > 8 * topology.islandRanks,
+         "expert traffic among more than 8 nodes"},
+        {plan.fsdp && plan.cp > 2, "FSDP with cp above 2"},
+    });
+}
+
+auto unmeasuredSpeed(const Plan& plan, const Site& site) {
+    const bool isMeasured = site.calibrationOf(*plan.gpu).measured.has_value();
+    const Fabric fabric = site.profile.fabric.value_or(Fabric::Infiniband);
+    const bool hasKnownFabric = fabric == Fabric::Infiniband || fabric == Fabric::Efa;
+    return std::to_array<Feature>({
         {plan.precision == Precision::Fp8Block, "the speed of subchannel FP8"},
-        {plan.gpu->like != plan.gpu->id, "speed on this GPU"},
+        {plan.gpu->like != plan.gpu->id && !isMeasured, "speed on this GPU"},
+        {!hasKnownFabric && !isMeasured && plan.nodes() > 1, "speed on this fabric"},
         {!plan.overrides.empty(), "recipe overrides"},
     });
 }
@@ -37,7 +57,11 @@ bool hasUnmeasuredMemory(const Resolved& plan) {
     return std::ranges::any_of(unmeasuredMemory(plan), &Feature::isUsed);
 }
 
-Strings unmeasuredFeatures(const Plan& plan) {
+bool hasUnmeasuredLayout(const Plan& plan, Topology topology) {
+    return std::ranges::any_of(unmeasuredLayout(plan, topology), &Feature::isUsed);
+}
+
+Strings unmeasuredFeatures(const Plan& plan, const Site& site) {
     Strings names;
     const auto addUsed = [&](std::span<const Feature> features) {
         for (const Feature& feature : features) {
@@ -46,7 +70,9 @@ Strings unmeasuredFeatures(const Plan& plan) {
         }
     };
     addUsed(unmeasuredMemory(resolve(plan)));
-    addUsed(unmeasuredSpeed(plan));
+    addUsed(unmeasuredSpeed(plan, site));
+    if (hasRankGrid(plan))
+        addUsed(unmeasuredLayout(plan, Topology(plan, site)));
     return names;
 }
 

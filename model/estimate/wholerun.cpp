@@ -77,9 +77,21 @@ double storageBytes(const Resolved& plan, const WholeRun& run, double saves) {
     return importBytes + std::max<double>(1, double(plan.seeds.size())) * (kept * run.checkpointBytes + exportBytes);
 }
 
-WholeRun training(const Resolved& plan, const Profile& profile, double steps, double stepSeconds) {
+/// A rate that the profile states holds. Two nodes do not show what a file system can take from many, so beyond them a
+/// measured rate grows only up to the default.
+double storageGbPerSecond(const Plan& plan, const Site& site) {
+    const double stated = site.profile.storageGbPerSecond;
+    const std::optional<MeasuredRates>& measured = site.calibrationOf(*plan.gpu).measured;
+    if (!measured || stated != Profile().storageGbPerSecond)
+        return stated;
+    return std::min(plan.nodes() * measured->nodeWriteGbPerSecond,
+                    std::max(stated, 2 * measured->nodeWriteGbPerSecond));
+}
+
+WholeRun training(const Resolved& plan, const Site& site, double steps, double stepSeconds) {
+    const Profile& profile = site.profile;
     WholeRun run{.steps = steps, .checkpointBytes = checkpointBytes(plan)};
-    const double bytesPerSecond = 1e9 * profile.storageGbPerSecond;
+    const double bytesPerSecond = 1e9 * storageGbPerSecond(plan, site);
     const double failuresPerSecond = profile.failuresPerGpuHour * plan.gpus() / 3600;
     run.saveSeconds = leastSaveSeconds + run.checkpointBytes / bytesPerSecond;
     run.startSeconds = leastStartSeconds + run.checkpointBytes / bytesPerSecond;
@@ -114,13 +126,13 @@ WholeRun wholeRun(const Plan& plan, const Site& site, double stepSeconds) {
         return {.steps = double(plan.steps()), .seconds = plan.steps() * stepSeconds};
     const double steps = plan.countsSteps() ? std::ceil(referenceTokens / double(plan.globalBatch()) / plan.seqLen())
                                             : std::max(1, plan.steps() - plan.startStep);
-    return training(resolve(plan), site.profile, steps, stepSeconds);
+    return training(resolve(plan), site, steps, stepSeconds);
 }
 
 WholeRun pricedRun(const Plan& plan, const Site& site, double stepSeconds) {
     const std::optional<double> steps = plan.stepsForBudget();
     if (steps && (plan.isBenchmark() || !plan.budgetSetsSteps))
-        return training(resolve(plan), site.profile, *steps, stepSeconds);
+        return training(resolve(plan), site, *steps, stepSeconds);
     return wholeRun(plan, site, stepSeconds);
 }
 

@@ -54,6 +54,7 @@ struct Job {
 inline constexpr std::string_view trainingStepName = "train";
 inline constexpr std::string_view importStepName = "import";
 inline constexpr std::string_view exportStepName = "export";
+inline constexpr std::string_view measuringStepName = "measure";
 
 /// The step that takes all the plan's GPUs.
 Step trainingStep(const Plan& plan, std::string python);

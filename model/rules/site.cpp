@@ -72,17 +72,19 @@ void checkSite(const Resolved& plan, const Site& site, Findings& findings) {
 
 void checkSpeed(const Resolved& plan, const Site& site, Findings& findings) {
     const Architecture& architecture = plan.architecture();
-    const int domain = nvlinkRanks(plan, site);
-    const auto leaves = [&](Axis axis) { return membersInDomain(axis, domain) < axis.size; };
-    findings.warnIf(leaves(axisOf(plan, Group::Tp)), "tp-leaves-nvlink", {"tp"},
-                    "Tensor groups of {} leave the NVLink domain of {} GPUs, so every layer waits for the network.",
-                    plan.tp, domain);
-    findings.warnIf(
-        architecture.experts > 0 && leaves({plan.etp() * plan.ep, 1}), "ep-leaves-nvlink", {"ep", "etp"},
-        "Expert groups of {} x {} = {} leave the NVLink domain of {} GPUs, so tokens cross the network in every "
-        "MoE layer.{}",
-        plan.etp(), plan.ep, plan.etp() * plan.ep, domain,
-        plan.dispatcher == Dispatcher::HybridEp ? " HybridEP then needs a build with multi-node support." : "");
+    const Topology topology(plan, site);
+    const Reach tensorReach = topology.reachOf(axisOf(plan, Group::Tp));
+    const Reach expertReach = topology.reachOf({plan.etp() * plan.ep, 1});
+    const auto linkOf = [](Reach reach) { return reach == Reach::Pcie ? "PCIe" : "the network"; };
+    findings.warnIf(tensorReach != Reach::Nvlink, "tp-leaves-nvlink", {"tp"},
+                    "Tensor groups of {} leave the NVLink domain of {} GPUs, so every layer waits for {}.", plan.tp,
+                    topology.domainRanks, linkOf(tensorReach));
+    findings.warnIf(architecture.experts > 0 && expertReach != Reach::Nvlink, "ep-leaves-nvlink", {"ep", "etp"},
+                    "Expert groups of {} x {} = {} leave the NVLink domain of {} GPUs, so tokens cross {} in every "
+                    "MoE layer.{}",
+                    plan.etp(), plan.ep, plan.etp() * plan.ep, topology.domainRanks, linkOf(expertReach),
+                    plan.dispatcher == Dispatcher::HybridEp ? " HybridEP then needs a build with multi-node support."
+                                                            : "");
     const double idle = bubbleOverWork(plan) / (1 + bubbleOverWork(plan));
     findings.warnIf(idle > 0.25, "pipeline-bubble", {"vp", "micro_batch", "pp"},
                     "With {} microbatches in {} x {} chunks, each stage idles for {:.0f} % of a step.",

@@ -1,7 +1,6 @@
 #include "model/runs/history.h"
 
 #include "model/base/errors.h"
-#include "model/base/numbers.h"
 #include "model/runs/migrations.h"
 
 #include <fmt/ranges.h>
@@ -28,6 +27,7 @@ void columns(AnyRun& run, Visit visit) {
     visit("estimated_bytes", run.estimatedBytes);
     visit("measured_seconds", run.measuredSeconds);
     visit("measured_bytes", run.measuredBytes);
+    visit("measured_rates", run.measuredRates);
     visit("diagnosis", run.diagnosis.cause);
     visit("failure_line", run.diagnosis.line);
     visit("failed_node", run.diagnosis.node);
@@ -138,25 +138,8 @@ Run History::find(const std::string& name, const std::string& cluster) const {
                      cluster.empty() ? "" : " on " + cluster);
 }
 
-std::map<std::string, double> History::timeFactors(const std::string& cluster) const {
-    std::map<std::string, std::vector<double>> ratios;
-    for (const Json& row : m_database.query(
-             "SELECT gpu, measured_seconds / estimated_seconds AS ratio FROM runs WHERE cluster = ? AND calibrates AND "
-             "can_calibrate AND estimated_seconds > 0 AND measured_seconds > 0 ORDER BY created DESC LIMIT 50",
-             Json::array({cluster})))
-        ratios[row.at("gpu")].push_back(row.at("ratio"));
-    std::map<std::string, double> factors;
-    for (auto& [gpu, values] : ratios)
-        factors[gpu] = median(std::move(values));
-    return factors;
-}
-
-Site calibratedSite(Profile profile) {
-    Site site{std::move(profile)};
-    std::error_code ignored;
-    if (!site.profile.standIn && std::filesystem::exists(History::defaultPath(), ignored))
-        site.timeFactors = History().timeFactors(site.profile.name);
-    return site;
+std::vector<Run> History::calibrating(const std::string& cluster) const {
+    return select("cluster = ? AND calibrates AND can_calibrate", Json::array({cluster}));
 }
 
 } // namespace meshplan

@@ -2,7 +2,6 @@
 
 #include "model/runs/database.h"
 #include "model/runs/run.h"
-#include "model/site/site.h"
 
 namespace meshplan {
 
@@ -26,16 +25,13 @@ public:
     /// By its id, a unique part of it, or one of its Slurm job ids; among the runs of `cluster`, if that is given.
     [[nodiscard]] Run find(const std::string& name, const std::string& cluster = "") const;
 
-    /// For each GPU, the median of measured over estimated step time among the latest runs that calibrate this cluster.
-    [[nodiscard]] std::map<std::string, double> timeFactors(const std::string& cluster) const;
+    /// Those that calibrate this cluster, newest first.
+    [[nodiscard]] std::vector<Run> calibrating(const std::string& cluster) const;
 
 private:
     [[nodiscard]] std::vector<Run> select(const std::string& condition, const Json& parameters = Json::array()) const;
 
     Database m_database;
 };
-
-/// The profile with what its finished runs have taught.
-Site calibratedSite(Profile profile);
 
 } // namespace meshplan

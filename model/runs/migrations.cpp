@@ -32,6 +32,10 @@ void addFailureDetails(const Database& database) {
     database.execute("ALTER TABLE runs ADD COLUMN failed_node TEXT DEFAULT ''");
 }
 
+void addMeasuredRates(const Database& database) {
+    database.execute("ALTER TABLE runs ADD COLUMN measured_rates TEXT DEFAULT ''");
+}
+
 size_t versionOf(const Database& database) {
     return database.query("PRAGMA user_version").at(0).front();
 }
@@ -39,7 +43,8 @@ size_t versionOf(const Database& database) {
 } // namespace
 
 std::span<const Migration> historyMigrations() {
-    static constexpr std::array<Migration, 3> migrations{createRuns, putGpusIntoPlans, addFailureDetails};
+    static constexpr std::array<Migration, 4> migrations{createRuns, putGpusIntoPlans, addFailureDetails,
+                                                         addMeasuredRates};
     return migrations;
 }
 

@@ -80,6 +80,8 @@ const JobStatus* Run::trainingJob() const {
 }
 
 std::string Run::outcome() const {
+    if (state == JobState::Completed && isMeasurement())
+        return measuredRates.empty() ? "measured nothing" : "measured";
     if (state == JobState::Completed && isExport())
         return "exported";
     if (state == JobState::Completed)

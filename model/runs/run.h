@@ -28,6 +28,7 @@ struct Run {
     double estimatedBytes = 0;   ///< reserved on the first stage, which is the one that logs
     double measuredSeconds = 0;
     double measuredBytes = 0;
+    std::string measuredRates; ///< the JSON that the job of `measure` printed
     Diagnosis diagnosis;
     bool canCalibrate = false;
     bool calibrates = false;
@@ -41,7 +42,13 @@ struct Run {
         return state.isFinal() || state == JobState::NotSubmitted || state == JobState::Imported;
     }
     /// Whether it only exports a checkpoint of another run.
-    [[nodiscard]] bool isExport() const { return !jobs.empty() && std::ranges::none_of(jobs, &JobStatus::trains); }
+    [[nodiscard]] bool isExport() const {
+        return !jobs.empty() && !isMeasurement() && std::ranges::none_of(jobs, &JobStatus::trains);
+    }
+    /// Whether it is the job of `measure`.
+    [[nodiscard]] bool isMeasurement() const {
+        return std::ranges::contains(jobs, measuringStepName, &JobStatus::step);
+    }
     /// The job whose log matters now: the running one, the one that failed, or the last that ran. Null without jobs.
     [[nodiscard]] const JobStatus* currentJob() const;
     /// The same among the jobs that train, whose logs have the measurements.

@@ -6,6 +6,7 @@
 
 #include "model/advise/outlook.h"
 #include "model/cluster/slurm/jobfolder.h"
+#include "model/cluster/slurm/probe.h"
 #include "model/plan/planfile.h"
 #include "model/rules/rules.h"
 #include "model/runs/diagnosis.h"
@@ -46,7 +47,7 @@ std::string uniqueName(std::string stem) {
 }
 
 Run newRun(const Plan& plan, const Profile& profile) {
-    Run run{.id = uniqueName(plan.model->id()),
+    Run run{.id = uniqueName(plan.givenName == measuringStepName ? plan.name() : plan.model->id()),
             .created = QDateTime::currentSecsSinceEpoch(),
             .name = plan.runName(),
             .cluster = profile.name,
@@ -60,6 +61,16 @@ Run newRun(const Plan& plan, const Profile& profile) {
     return run;
 }
 
+Run importedRun(const Plan& plan, const Profile& profile, std::string origin) {
+    Run run = newRun(plan, profile);
+    if (run.estimatedSeconds == 0)
+        throw InputError("the plan's sizes define no layout, so there is no estimate to compare its step time with");
+    run.state = JobState::Imported;
+    run.reason = std::move(origin);
+    run.watched = false;
+    return run;
+}
+
 void takeMeasurements(Run& run, const Progress& progress) {
     run.measuredSeconds = progress.stepSeconds();
     run.measuredBytes = progress.peakBytes();
@@ -70,8 +81,21 @@ void takeMeasurements(Run& run, const Progress& progress) {
                      plan && !plan->nsys && !plan->memoryProfile && plan->overrides.empty();
 }
 
+/// The GPU is the one that the profile names, or else the one that the job found.
+void takeRates(Run& run, const std::string& printed) {
+    run.estimatedSeconds = 0;
+    const std::optional<MeasuredRates> rates = parseMeasuredRates(printed);
+    if (!rates)
+        return;
+    const Profile profile = run.profile();
+    run.measuredRates = trimmed(printed);
+    run.gpu = profile.gpu.empty() ? gpuNamedIn(rates->device) : run.gpu;
+    run.calibrates = run.canCalibrate = !profile.standIn && !run.gpu.empty();
+}
+
 struct Ending {
     Progress progress;
+    std::string rates;
     Diagnosis diagnosis;
 };
 
@@ -88,6 +112,9 @@ Ending readEnding(Cluster& cluster, const Run& run) {
     ending.progress.read(pickFromLog(cluster, run, run.trainingJob(),
                                      "head -c 262144 \"$log\" | grep -aE 'stand-in trainer|mem-max-reserved'\n"
                                      "tail -c 4194304 \"$log\" | grep -a 'iteration ' | tail -n 500"));
+    if (run.isMeasurement())
+        ending.rates =
+            pickFromLog(cluster, run, run.currentJob(), R"(sed -n 's/.*meshplan: measured //p' "$log" | tail -n 1)");
     if (run.state == JobState::Completed || run.state == JobState::Cancelled)
         return ending;
     const std::string shortened = pickFromLog(cluster, run, run.currentJob(), commandsToShortenLog());
@@ -114,7 +141,10 @@ void takeStatus(History& history, Cluster& cluster, const std::string& id, const
         if (status.outcome == Outcome::Unreadable && ageSeconds < lostFolderSeconds && before.watched)
             stored.watched = true;
         if (ending) {
-            takeMeasurements(stored, ending->progress);
+            if (stored.isMeasurement())
+                takeRates(stored, ending->rates);
+            else
+                takeMeasurements(stored, ending->progress);
             stored.diagnosis = ending->diagnosis;
         }
     });
@@ -265,18 +295,32 @@ Run importLog(History& history, const Profile& profile, const Plan& plan, const 
     for (std::string piece(1 << 20, '\0'); file.read(piece.data(), std::ssize(piece)).gcount() > 0;)
         progress.read(std::string_view(piece).substr(0, file.gcount()));
     progress.read("\n");
-    Run run = newRun(plan, profile);
-    run.state = JobState::Imported;
-    run.reason = log.filename().string();
-    run.watched = false;
+    Run run = importedRun(plan, profile, log.filename().string());
     takeMeasurements(run, progress);
-    if (run.estimatedSeconds == 0)
-        throw InputError("the plan's sizes define no layout, so there is no estimate to compare the log with");
     if (!run.canCalibrate)
         throw InputError("{} {}", log.string(),
                          run.measuredSeconds > 0
                              ? "is from, or for, the stand-in trainer, which measures nothing"
                              : "holds fewer than five step times of a trainer that meshplan knows, as UTF-8 text");
+    history.add(run);
+    return run;
+}
+
+Run recordStepTime(History& history, const Profile& profile, const Plan& plan, double stepSeconds) {
+    constexpr double mostTimesSlower = 50;
+    Run run = importedRun(plan, profile, "a stated step time");
+    if (profile.standIn)
+        throw InputError("{} has the stand-in trainer, so nothing calibrates it", profile.name);
+    if (throughput(plan, {profile}, stepSeconds).mfu > 1)
+        throw InputError(
+            "a step of {} s would take more than the peak of {} {}; check the plan's global_batch and seq_len",
+            stepSeconds, plan.gpus(), plan.gpu->name);
+    if (stepSeconds > mostTimesSlower * run.estimatedSeconds)
+        throw InputError("a step of {} s is {:.0f} times the estimate of {:.3g} s; Megatron logs milliseconds, but "
+                         "this takes seconds",
+                         stepSeconds, stepSeconds / run.estimatedSeconds, run.estimatedSeconds);
+    run.measuredSeconds = stepSeconds;
+    run.calibrates = run.canCalibrate = true;
     history.add(run);
     return run;
 }

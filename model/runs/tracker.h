@@ -54,5 +54,7 @@ Cancellation cancel(History& history, Cluster& cluster, const Run& run);
 
 /// Records the log of an earlier job of `plan`, so that it calibrates the cluster.
 Run importLog(History& history, const Profile& profile, const Plan& plan, const Path& log);
+/// The same for a step time from anywhere. Throws an InputError for one that the plan cannot have taken.
+Run recordStepTime(History& history, const Profile& profile, const Plan& plan, double stepSeconds);
 
 } // namespace meshplan

@@ -258,6 +258,21 @@ bool obeys(const Plan& plan, const Pins& pins) {
 
 } // namespace
 
+int SearchResult::tiedCount() const {
+    const double tieShare = builtInConstants().at("tie");
+    return int(std::ranges::count_if(best, [&](const Candidate& candidate) {
+        return candidate.fit == best.front().fit && candidate.stepSeconds <= (1 + tieShare) * best.front().stepSeconds;
+    }));
+}
+
+std::string SearchResult::describeTie() const {
+    const int tied = tiedCount();
+    if (tied < 2)
+        return "";
+    return fmt::format("The first {} are a tie: they lie within {:.0f} %, which only a benchmark can settle.", tied,
+                       100 * builtInConstants().at("tie"));
+}
+
 std::string describeExtras(const Plan& plan) {
     Strings extras;
     for (const auto& [used, text] : std::initializer_list<std::pair<bool, std::string>>{

@@ -28,6 +28,11 @@ struct SearchResult {
     long long estimated = 0;     ///< layouts that got a full estimate
     std::vector<Candidate> best; ///< safe fits before tight ones, then fastest first
     std::string obstacle;        ///< an error that no layout can fix, if that is why there is none
+
+    /// How many of the best are so close to the first that identical runs differ as much; 1 if it stands alone.
+    [[nodiscard]] int tiedCount() const;
+    /// A sentence if several are tied; otherwise empty.
+    [[nodiscard]] std::string describeTie() const;
 };
 
 /// The best layouts for the plan's model, GPUs, precision, sequence length and global batch. Of the layouts that differ

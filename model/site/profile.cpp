@@ -158,6 +158,11 @@ std::vector<Field> factFields() {
             .range(1, 1 << 20)
             .follows("unknown"),
         field("slurm_version", &P::slurmVersion, "Slurm version", "Decides which options can be used."),
+        field("fabric", &P::fabric, "Fabric",
+              "The kind of network between the nodes. It decides how fast experts exchange tokens, and how much of the "
+              "network's rate a large job gets.")
+            .oneOf({fabricNames.begin(), fabricNames.end()})
+            .follows("NVIDIA's reference system"),
         field("network_gbit_per_s", &P::networkGbitPerSecond, "Network", "Gbit/s between nodes, for each GPU.")
             .range(0.1, 1e6)
             .follows("NVIDIA's reference system"),

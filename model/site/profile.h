@@ -7,6 +7,9 @@ namespace meshplan {
 enum class TransportKind : std::uint8_t { Libssh, Openssh, Local };
 enum class Runtime : std::uint8_t { Pyxis, Apptainer, None };
 enum class GpuRequest : std::uint8_t { GpusPerNode, Gres, None };
+enum class Fabric : std::uint8_t { Infiniband, Efa, Slingshot, Roce, Ethernet };
+
+inline constexpr std::array<std::string_view, 5> fabricNames{"infiniband", "efa", "slingshot", "roce", "ethernet"};
 
 struct TimeLimit {
     long long seconds = 0; ///< 0 is no limit, or none that meshplan knows
@@ -66,6 +69,7 @@ struct Profile {
     TimeLimit maxTime;
     std::optional<int> maxJobs;
     std::string slurmVersion;
+    std::optional<Fabric> fabric;
     std::optional<double> networkGbitPerSecond;
     std::optional<int> nvlinkDomain;
     std::optional<double> pricePerGpuHour;

@@ -30,7 +30,26 @@ std::vector<std::vector<int>> rankGroups(const Plan& plan, Group group);
 /// divide the job and hold whole tensor, context and expert groups, or as many of those as a rack can.
 int nvlinkRanks(const Plan& plan, const Site& site);
 
-/// How many members of one group sit in one NVLink domain, in the worst case. Less than the size means the network.
+/// How many members of one group sit in one NVLink domain, in the worst case. The same holds for a node.
 int membersInDomain(Axis axis, int domainRanks);
+
+/// The slowest link that a group has to cross.
+enum class Reach : std::uint8_t { Nvlink, Pcie, Network };
+inline constexpr std::array<std::string_view, 3> reachNames{"NVLink", "PCIe", "network"};
+
+/// How the ranks of a plan are joined.
+struct Topology {
+    Topology(const Plan& plan, const Site& site)
+        : domainRanks(nvlinkRanks(plan, site)), islandRanks(std::max(domainRanks, plan.ranksPerNode())) {}
+
+    int domainRanks; ///< that share NVLink
+    int islandRanks; ///< that reach each other without the network: a node, or a segment of a rack
+
+    [[nodiscard]] Reach reachOf(Axis axis) const {
+        if (membersInDomain(axis, islandRanks) < axis.size)
+            return Reach::Network;
+        return membersInDomain(axis, domainRanks) < axis.size ? Reach::Pcie : Reach::Nvlink;
+    }
+};
 
 } // namespace meshplan

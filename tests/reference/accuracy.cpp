@@ -1,102 +1,114 @@
 #include "tests/reference/accuracy.h"
 
-#include "tests/reference/reference.h"
+#include "model/blocks/slowdowns.h"
+#include "model/estimate/calibrate.h"
+#include "model/estimate/steprange.h"
 
-#include <fmt/format.h>
-
-#include <numeric>
+#include <random>
 
 namespace meshplan {
 namespace {
 
-Measurement measurementOf(const Json& row, Measurement::Set set) {
-    Measurement run{.set = set, .plan = planOf(row["plan"])};
-    const Plan& p = run.plan;
-    const char* const graphs = resolve(p).graphs.spanIteration() ? " iteration-graph" : " graphs";
-    run.label = row.contains("id")
-                    ? plainText(row["id"])
-                    : fmt::format("{} {} {}x{} {} {} tp{} pp{} cp{} vp{} ep{} mb{} gb{}{}{}", plainText(row["name"]),
-                                  taskNames[size_t(p.task)], p.gpus(), p.gpu->id, precisionNames[size_t(p.precision)],
-                                  p.givenRelease.value_or("-"), p.tp, p.pp, p.cp, p.vp, p.ep, p.microBatch,
-                                  p.globalBatch(), p.fsdp ? " fsdp" : "", p.cudaGraphs ? graphs : "");
-    run.measured = row[set == Measurement::Set::Memory ? "peak_allocated_gib" : "tokens_per_s_per_gpu"];
-    run.rank = row.value("pp_rank", 0);
-    // Llama 3 and 3.1, or a model with and without MTP, count as one model.
-    run.pair = fmt::format("{}x{}x{} {}", p.architecture().layers, p.architecture().hidden, p.architecture().experts,
-                           p.gpu->id);
-    run.sweep = row.value("sweep", "");
-    run.firm = row.value("quality", "") != "weak" && !row.contains("gpu_as_measured");
-    return run;
-}
+using Set = Measurement::Set;
 
-ErrorSummary summarize(std::vector<double> errors) {
-    std::ranges::sort(errors);
-    return {int(errors.size()), std::accumulate(errors.begin(), errors.end(), 0.0) / double(errors.size()),
-            errors.back(), errors[errors.size() * 4 / 5]};
-}
-
-RankingSummary rank(const std::vector<Measurement>& runs, const std::vector<double>& predicted, bool firm) {
-    std::map<std::string, std::vector<size_t>> sweeps;
-    for (size_t i = 0; i < runs.size(); ++i)
-        if (runs[i].set == Measurement::Set::Sweep && runs[i].firm == firm)
-            sweeps[runs[i].sweep].push_back(i);
-    RankingSummary summary;
-    for (const auto& [name, members] : sweeps) {
-        for (const size_t a : members) {
-            for (const size_t b : members) {
-                const bool apart = runs[a].measured > 1.04 * runs[b].measured;
-                summary.pairs += int(apart);
-                summary.rightOrder += int(apart && predicted[a] > predicted[b]);
-            }
-        }
-        const size_t pick = std::ranges::max(members, {}, [&](size_t i) { return predicted[i]; });
-        const size_t best = std::ranges::max(members, {}, [&](size_t i) { return runs[i].measured; });
-        summary.regret += (1 - runs[pick].measured / runs[best].measured) / double(sweeps.size());
+/// A mean in the making.
+struct Tally {
+    void add(double share) {
+        sum += share;
+        ++cases;
     }
-    summary.rightOrder /= summary.pairs;
-    return summary;
+    [[nodiscard]] Figure figure(std::string name, bool isBetterHigher = false) const {
+        return {std::move(name), cases, cases > 0 ? 100 * sum / cases : 0, isBetterHigher};
+    }
+
+    double sum = 0;
+    int cases = 0;
+};
+
+/// Of the pairs in a sweep that are more than 4 % apart.
+Tally pairsInOrder(const std::vector<Measurement>& runs, const std::vector<double>& predicted) {
+    Tally tally;
+    for (size_t fast = 0; fast < runs.size(); ++fast) {
+        if (runs[fast].sweep.empty() || predicted[fast] == 0)
+            continue;
+        for (size_t slow = 0; slow < runs.size(); ++slow) {
+            if (runs[slow].sweep == runs[fast].sweep && runs[fast].measured > 1.04 * runs[slow].measured)
+                tally.add(predicted[fast] > predicted[slow] ? 1 : 0);
+        }
+    }
+    return tally;
 }
 
 } // namespace
 
-double Measurement::predict(const Constants& constants) const {
-    const auto figures = estimate(plan, {}, constants);
-    if (!figures)
-        throw std::runtime_error("no estimate for " + label);
-    return set == Set::Memory ? figures->stages.at(rank).allocatedBytes / gib : figures->tokensPerGpuSecond;
-}
-
-std::vector<Measurement> measurements() {
-    using enum Measurement::Set;
-    std::vector<Measurement> runs;
-    for (const auto& [file, set] : {std::pair{"published", Published}, {"sweeps", Sweep}, {"memory", Memory}})
-        for (const Json& row : referenceRows(file))
-            if (set != Memory || row["quality"] != "weak")
-                runs.push_back(measurementOf(row, set));
-    return runs;
-}
-
-Accuracy accuracy(const std::vector<Measurement>& runs, const std::vector<double>& predicted) {
-    std::vector<double> dense;
-    std::vector<double> moe;
-    std::vector<double> memory;
-    std::vector<double> simumax;
+std::vector<Figure> accuracy(const std::vector<Measurement>& runs, const Predictors& predictors) {
+    std::array<std::array<Tally, 2>, 2> throughput; // by set, then dense or not
+    Tally inRange;
+    Tally memory;
+    Tally engineMemory;
+    double worstEngineMemory = 0;
+    std::vector<double> predicted(runs.size());
     for (size_t i = 0; i < runs.size(); ++i) {
-        const double error = std::abs(predicted[i] / runs[i].measured - 1);
-        const Architecture& a = runs[i].plan.architecture();
-        if (runs[i].set == Measurement::Set::Published)
-            (a.experts > 0 || a.hybrid ? moe : dense).push_back(error);
-        if (runs[i].set == Measurement::Set::Memory)
-            memory.push_back(error);
-        if (runs[i].set == Measurement::Set::Memory && runs[i].label.starts_with("simumax"))
-            simumax.push_back(error);
+        const Measurement& run = runs[i];
+        if (predictors[i] == nullptr)
+            continue;
+        predicted[i] = run.predict(*predictors[i]);
+        const double error = std::abs(predicted[i] / run.measured - 1);
+        if (run.set == Set::Memory) {
+            memory.add(error);
+        } else if (run.set == Set::EngineMemory) {
+            engineMemory.add(error);
+            worstEngineMemory = std::max(worstEngineMemory, error);
+        } else if (!run.isWeak) {
+            throughput[size_t(run.set)][isSparseOrHybrid(run.plan()) ? 1 : 0].add(error);
+        }
+        if (run.set == Set::Runs && !run.isWeak) {
+            const StepRange range = stepRange(run.plan(), run.site, *predictors[i]);
+            inRange.add(range.fastSeconds <= run.stepSeconds() && run.stepSeconds() <= range.slowSeconds ? 1 : 0);
+        }
     }
-    return {summarize(dense),
-            summarize(moe),
-            summarize(memory),
-            summarize(simumax),
-            rank(runs, predicted, true),
-            rank(runs, predicted, false)};
+    return {throughput[0][0].figure("NVIDIA's tables, dense"),
+            throughput[0][1].figure("NVIDIA's tables, MoE and hybrid"),
+            throughput[1][0].figure("Other runs, dense"),
+            throughput[1][1].figure("Other runs, MoE and hybrid"),
+            inRange.figure("Other runs inside the stated range", true),
+            pairsInOrder(runs, predicted).figure("Pairs of layouts in order", true),
+            memory.figure("Peak memory, published"),
+            engineMemory.figure("Peak memory of generated jobs"),
+            {"The worst of those", engineMemory.cases, 100 * worstEngineMemory}};
+}
+
+Figure errorAfterThreeRuns(const std::vector<Measurement>& runs, const Predictors& predictors) {
+    constexpr size_t calibrating = 3;
+    constexpr int draws = 12;
+    std::map<std::string, std::vector<size_t>> clusters;
+    for (size_t i = 0; i < runs.size(); ++i) {
+        if (runs[i].set == Set::Runs && !runs[i].isWeak && predictors[i] != nullptr)
+            clusters[runs[i].place + " " + runs[i].plan().gpu->id].push_back(i);
+    }
+    Tally tally;
+    std::mt19937 random(1); // NOLINT(bugprone-random-generator-seed): the figure has to repeat
+    for (auto& [name, members] : clusters) {
+        if (members.size() < 2 * calibrating)
+            continue;
+        for (int draw = 0; draw < draws; ++draw) {
+            std::ranges::shuffle(members, random);
+            std::vector<TimedPlan> timed;
+            for (const size_t i : std::span(members).first(calibrating))
+                timed.push_back({runs[i].plan(), runs[i].stepSeconds()});
+            std::map<const Constants*, Calibration> calibrations;
+            for (const size_t i : std::span(members).subspan(calibrating)) {
+                Measurement run = runs[i];
+                if (!calibrations.contains(predictors[i]))
+                    calibrations[predictors[i]] = calibrate(timed, run.site.profile, {}, *predictors[i]);
+                run.site.calibrations[run.plan().gpu->id] = calibrations.at(predictors[i]);
+                tally.add(std::abs(run.predict(*predictors[i]) / run.measured - 1));
+            }
+        }
+    }
+    Figure figure = tally.figure("Other runs, after three at the site");
+    figure.cases /= draws;
+    return figure;
 }
 
 } // namespace meshplan

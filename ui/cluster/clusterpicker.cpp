@@ -62,6 +62,8 @@ void ClusterPicker::runDialog(const Profile& profile, const Path& path) {
         pick(dialog.path());
     else
         choose(Path(m_path));
+    if (dialog.result() == QDialog::Accepted && dialog.wantsMeasuring() && hasCluster())
+        emit measuringWanted(m_profile);
 }
 
 void ClusterPicker::edit() {

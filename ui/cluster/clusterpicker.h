@@ -28,6 +28,7 @@ public:
 
 signals:
     void chosen();
+    void measuringWanted(const meshplan::Profile& profile);
     void notice(const QString& text, meshplan::Severity severity);
 
 private:

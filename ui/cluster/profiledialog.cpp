@@ -10,6 +10,7 @@
 
 #include <QInputDialog>
 #include <QLineEdit>
+#include <QPushButton>
 
 namespace meshplan::ui {
 
@@ -42,14 +43,16 @@ ProfileDialog::ProfileDialog(Profile profile, Path path, Logins& logins, QWidget
     tell(tr("Name the host, then test the connection: that fills in the partition, its limits and the container "
             "runtime."),
          false);
+    QPushButton* measure = button("measure", tr("Save and &measure"), this, &ProfileDialog::saveAndMeasure);
+    measure->setToolTip(tr("Queue a job of a few minutes on two nodes, whose timings then enter every estimate."));
     QWidget* buttons = row({button("test", tr("&Test connection"), this, &ProfileDialog::testConnection),
-                            button("secret", tr("Store a to&ken…"), this, &ProfileDialog::storeSecret), nullptr,
-                            button("cancel", tr("Cancel"), this, &ProfileDialog::reject),
+                            button("secret", tr("Store a to&ken…"), this, &ProfileDialog::storeSecret), measure,
+                            nullptr, button("cancel", tr("Cancel"), this, &ProfileDialog::reject),
                             button("save", tr("&Save"), this, &ProfileDialog::accept)},
                            2);
     fillWith(this, column({m_name, m_form, m_answer, buttons}, 1), 8);
     m_form->refresh();
-    resize(560, 660);
+    resize(620, 660);
 }
 
 void ProfileDialog::tell(const QString& text, bool failure) {
@@ -86,6 +89,11 @@ void ProfileDialog::storeSecret() {
         cluster.storeSecret(name, secret);
         return [this, name] { tell(qformat("{} is stored in {}.", name, m_profile.secretsFile), false); };
     });
+}
+
+void ProfileDialog::saveAndMeasure() {
+    accept();
+    m_wantsMeasuring = result() == Accepted;
 }
 
 void ProfileDialog::accept() {

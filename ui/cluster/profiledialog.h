@@ -22,6 +22,7 @@ public:
 
     /// Where it was saved.
     [[nodiscard]] const Path& path() const { return m_path; }
+    [[nodiscard]] bool wantsMeasuring() const { return m_wantsMeasuring; }
 
     void accept() override;
     void reject() override;
@@ -29,6 +30,7 @@ public:
 private:
     void testConnection();
     void storeSecret();
+    void saveAndMeasure();
     void request(Logins::Work work);
     void tell(const QString& text, bool failure);
 
@@ -39,6 +41,7 @@ private:
     QLineEdit* m_name;
     FieldForm* m_form;
     QLabel* m_answer;
+    bool m_wantsMeasuring = false;
 };
 
 } // namespace meshplan::ui

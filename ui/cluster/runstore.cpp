@@ -2,6 +2,8 @@
 
 #include "model/base/errors.h"
 #include "model/plan/planfile.h"
+#include "model/runs/lessons.h"
+#include "model/runs/measuring.h"
 #include "model/runs/resume.h"
 #include "ui/parts/strings.h"
 
@@ -23,8 +25,13 @@ RunStore::~RunStore() {
 }
 
 Site RunStore::siteOf(const Profile& profile) const {
-    const auto factors = m_view.timeFactors.find(profile.name);
-    return factors == m_view.timeFactors.end() ? Site{profile} : Site{profile, factors->second};
+    return m_view.calibrated.profile.name == profile.name ? Site{profile, m_view.calibrated.calibrations}
+                                                          : Site{profile};
+}
+
+void RunStore::calibrateFor(const Profile& profile) {
+    m_chosen = profile;
+    reload();
 }
 
 const Run* RunStore::liveTwinOf(const Plan& plan, const Profile& profile) const {
@@ -45,15 +52,13 @@ QString RunStore::trouble() const {
 
 void RunStore::reload() {
     m_loading.start(
-        [](const std::stop_token&) {
+        [chosen = m_chosen](const std::stop_token&) {
             const History history;
             View view{.runs = history.all()};
             for (auto& [login, runs] : byLogin(history.watched()))
                 if (!login.empty())
                     view.watches[login] = {profileFor(runs.front()), runs};
-            for (const Run& run : view.runs)
-                if (run.calibrates && !view.timeFactors.contains(run.cluster))
-                    view.timeFactors[run.cluster] = history.timeFactors(run.cluster);
+            view.calibrated = {chosen, calibrationsOf(history, chosen)};
             return view;
         },
         [this](View view) {
@@ -109,9 +114,10 @@ void RunStore::submitTrial(const std::vector<Plan>& plans, const Site& site) {
     });
 }
 
-void RunStore::resume(const Run& run, const Site& site) {
-    send(site.profile, [=](History& history, Cluster& cluster, Unrecorded unrecorded) {
+void RunStore::resume(const Run& run, const Profile& profile) {
+    send(profile, [=](History& history, Cluster& cluster, Unrecorded unrecorded) {
         const Plan plan = planToResume(history, cluster, run, Json::object());
+        const Site site{profile, calibrationsOf(history, profile)};
         return std::vector{meshplan::submit(history, cluster, plan, site, {.unrecorded = unrecorded, .resumes = true})};
     });
 }
@@ -119,6 +125,12 @@ void RunStore::resume(const Run& run, const Site& site) {
 void RunStore::exportCheckpoint(const Run& run, const Profile& profile, const ExportRequest& request) {
     send(profile, [=](History& history, Cluster& cluster, Unrecorded) {
         return std::vector{submitExport(history, cluster, run, request)};
+    });
+}
+
+void RunStore::measure(const Profile& profile) {
+    send(profile, [](History& history, Cluster& cluster, Unrecorded) {
+        return std::vector{submitMeasurement(history, cluster)};
     });
 }
 

@@ -22,6 +22,8 @@ public:
     /// Newest first.
     [[nodiscard]] const std::vector<Run>& runs() const { return m_view.runs; }
     [[nodiscard]] Site siteOf(const Profile& profile) const;
+    /// From now on, works out in the background what the history teaches about this cluster.
+    void calibrateFor(const Profile& profile);
     [[nodiscard]] bool isSubmitting() const { return m_submitting; }
     /// A live run of exactly this plan on that cluster; null if there is none.
     [[nodiscard]] const Run* liveTwinOf(const Plan& plan, const Profile& profile) const;
@@ -32,9 +34,10 @@ public:
     void submit(const Plan& plan, const Site& site);
     /// The plans become short benchmarks.
     void submitTrial(const std::vector<Plan>& plans, const Site& site);
-    void resume(const Run& run, const Site& site);
+    void resume(const Run& run, const Profile& profile);
     void exportCheckpoint(const Run& run, const Profile& profile, const ExportRequest& request);
     void cancel(const Run& run);
+    void measure(const Profile& profile);
     /// Asks every cluster now, and may ask the user to log in.
     void refreshNow() { poll(true); }
     /// Changes the history in the background.
@@ -59,8 +62,8 @@ private:
     };
     struct View {
         std::vector<Run> runs;
-        std::map<std::string, Watch> watches;                             ///< by login
-        std::map<std::string, std::map<std::string, double>> timeFactors; ///< by cluster
+        std::map<std::string, Watch> watches; ///< by login
+        Site calibrated;
     };
     struct Pace {
         QDeadlineTimer next;
@@ -76,6 +79,7 @@ private:
 
     Logins& m_logins;
     View m_view;
+    Profile m_chosen = noProfile();
     std::map<std::string, Pace> m_paces;
     bool m_submitting = false;
     QTimer m_timer;

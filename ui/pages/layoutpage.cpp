@@ -88,17 +88,17 @@ QString LayoutPage::showPlan() {
 
 void LayoutPage::showLegend(const Estimate& estimate) {
     const Plan& plan = m_document.plan();
-    const int domain = nvlinkRanks(plan, m_document.site());
+    const Topology topology(plan, m_document.site());
     const double most = std::ranges::max(estimate.sentBytes) / gib;
     Cells rows;
     for (size_t group = 0; group < groupCount(plan); ++group) {
         const Axis axis = axisOf(plan, Group(group));
-        const char* link = "";
+        std::string link;
         if (axis.size > 1)
-            link = membersInDomain(axis, domain) == axis.size ? "NVLink" : "network";
+            link = reachNames[size_t(topology.reachOf(axis))];
         rows.push_back({{groupLabels[group]},
                         numberCell(axis.size),
-                        {link},
+                        {qs(link)},
                         numberCell(estimate.sentBytes[group] / gib, 1, most)});
         rows.back().back().tip = tr("What one GPU sends within this group in a step.");
     }

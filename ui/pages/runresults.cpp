@@ -29,6 +29,10 @@ void RunResults::showRun(const Run* run) {
     QStringList lines;
     for (const auto& [label, path] : places.labelled())
         lines << qformat("{}: {}", label, path);
+    if (const std::optional<MeasuredRates> rates = parseMeasuredRates(m_run.measuredRates)) {
+        for (const std::string& line : describeMeasuredRates(*rates))
+            lines << qs(line);
+    }
     m_places->setText(lines.join('\n'));
     m_places->setToolTip(asRichText(m_places->text()));
     setVisible(!lines.isEmpty());

@@ -179,12 +179,12 @@ void RunsPage::resume(FailedNode node) {
     const Run run = *chosen();
     try {
         // The chosen cluster's profile is the one in sight, which the user may have fixed since the failure.
-        Site site = m_document.site();
-        if (!leadsTo(site.profile, run))
-            site = m_store.siteOf(profileToResume(run));
+        Profile profile = m_document.site().profile;
+        if (!leadsTo(profile, run))
+            profile = profileToResume(run);
         if (node == FailedNode::Excluded)
-            site.profile.excludeNodes = nodesToExclude(run, site.profile);
-        m_store.resume(run, site);
+            profile.excludeNodes = nodesToExclude(run, profile);
+        m_store.resume(run, profile);
     } catch (const Failure& error) {
         emit m_document.notice(error.what(), Severity::Error);
     }

@@ -138,6 +138,7 @@ void SearchPage::setBusy(bool busy) {
 }
 
 void SearchPage::showResults(SearchResult result) {
+    const std::string tie = result.describeTie();
     m_results = std::move(result.best);
     m_summary = qs(counted(result.estimated, "layout") + " estimated in full.");
     if (m_results.empty() && !result.obstacle.empty())
@@ -150,6 +151,8 @@ void SearchPage::showResults(SearchResult result) {
         m_summary = qformat("It fits on {} at the fewest, and takes the fewest GPU-hours on {}.",
                             counted(m_results.front().plan.gpus(), "GPU"),
                             std::ranges::max_element(m_results, {}, &Candidate::tokensPerGpuSecond)->plan.gpus());
+    else if (!tie.empty())
+        m_summary = qs(tie);
     m_current = false;
     fillTable(*m_table, m_results, m_document.site(), m_scaling);
     if (m_table->chosenRow() < 0 && !m_results.empty())

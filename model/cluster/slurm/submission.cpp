@@ -97,6 +97,11 @@ Strings describeData(const Plan& plan, std::string_view output) {
     return sentences;
 }
 
+/// The first of a job's is that of its largest step.
+bool isBatchScript(const JobFile& file) {
+    return file.name.ends_with(".sbatch");
+}
+
 Preflight parsePreflight(std::string_view output) {
     Preflight result;
     for (const std::string& line : split(output, '\n')) {
@@ -121,16 +126,16 @@ Preflight preflight(Cluster& cluster, const Plan& plan, const std::vector<JobFil
     const Profile& profile = cluster.profile();
     // The default checkpoint folder lies in the job's own, which is new.
     const bool namesFolder = !plan.isBenchmark() && !plan.checkpointDir.empty();
-    const std::string script = fillTemplate(
-        "slurm/preflight.sh",
-        {{"job_dir", shellPath(profile.jobDir)},
-         {"needs", neededPaths(resolve(plan), profile)},
-         {"pyxis", profile.runtime == Runtime::Pyxis},
-         {"checkpoint_script", namesFolder ? shellQuoted(checkpointScript(resolve(plan), profile)) : ""},
-         {"seeds", plan.seeds.empty() ? "''" : fmt::format("{}", fmt::join(plan.seeds, " "))},
-         {"adopt", unrecorded == Unrecorded::Adopt},
-         {"consent_status", consentStatus},
-         {"print_batch_script", printCommand(std::ranges::find(files, "train.sbatch", &JobFile::name)->text)}});
+    const std::string script =
+        fillTemplate("slurm/preflight.sh",
+                     {{"job_dir", shellPath(profile.jobDir)},
+                      {"needs", neededPaths(resolve(plan), profile)},
+                      {"pyxis", profile.runtime == Runtime::Pyxis},
+                      {"checkpoint_script", namesFolder ? shellQuoted(checkpointScript(resolve(plan), profile)) : ""},
+                      {"seeds", plan.seeds.empty() ? "''" : fmt::format("{}", fmt::join(plan.seeds, " "))},
+                      {"adopt", unrecorded == Unrecorded::Adopt},
+                      {"consent_status", consentStatus},
+                      {"print_batch_script", printCommand(std::ranges::find_if(files, isBatchScript)->text)}});
     const Reply reply = cluster.attempt(script, sbatchLimit);
     if (reply.status == consentStatus)
         throw ConsentNeeded(reply.errors);

@@ -14,7 +14,7 @@ fi
 
 socket=$((SLURM_LOCALID / {{ranks_per_socket}}))
 binding=(numactl --cpunodebind="$socket" --membind="$socket")
-if [[ $1 == train.py ]] && "${binding[@]}" true 2>/dev/null; then
+if [[ $1 == train.py || $1 == measure.py ]] && "${binding[@]}" true 2>/dev/null; then
     command=("${binding[@]}" "${command[@]}")
 fi
 {{/ranks_per_socket}}
