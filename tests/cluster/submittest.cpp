@@ -55,6 +55,26 @@ private slots:
                     Json::array());
     }
 
+    /// A script that prints a result takes Python's place; tests/training runs the real one.
+    void measuringTeachesTheEstimates() {
+        const Path python =
+            writeFile(scratch() / "python", "#!/bin/bash\n((RANK > 0)) || echo 'meshplan: measured {\"device\": "
+                                            "\"NVIDIA H200 NVL\", \"product_tflops\": 300, \"attention_tflops\": 200, "
+                                            "\"node_write_gb_per_s\": 1, \"launch_us\":' \"$WORLD_SIZE}\"\n");
+        std::filesystem::permissions(python, std::filesystem::perms::owner_all);
+        const std::string cluster =
+            " --json --cluster " + m_sandbox->profileFile({{"python", python.string()}, {"stand_in", false}}).string();
+        const auto estimated = [&] { return cli("estimate --model llama3-8b --gpu h200-nvl" + cluster).json(); };
+        const double plainSeconds = estimated()["step_seconds"];
+        const Json run = m_sandbox->waitFor(cli("measure" + cluster).json()["run"]);
+        EXPECT_JSON(Json({run["state"], run["calibrates"], run["measured_rates"]["launch_us"]}),
+                    Json({"COMPLETED", true, 16}));
+        QCOMPARE_GT(estimated()["step_seconds"].get<double>(), 1.5 * plainSeconds);
+        QCOMPARE(cli("calibrate --drop all" + cluster).status, 0);
+        QCOMPARE(estimated()["step_seconds"].get<double>(), plainSeconds);
+        EXPECT_TEXT(cli("measure --gpus-per-node 9" + cluster).errors, "cannot give");
+    }
+
     void nothingListensBeyondLoopback() {
         const Json run = submit("--steps 200").json();
         QTRY_VERIFY_WITH_TIMEOUT(logOf(run).contains("iteration"), 30'000);

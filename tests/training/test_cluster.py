@@ -156,3 +156,14 @@ def test_a_published_model_goes_from_raw_text_to_lora(sandbox, tmp_path, monkeyp
         chats, batch = journey.save_chats(tmp_path / task, source, lambda generator: prose(generator, 4), len(task))
         flags = [f"--{key}={value}" for key, value in (short | chats | {"micro_batch": 1}).items()]
         plan = cli("new", "--from-run", run["run"], "--task", task, *flags)["plan"]
+
+
+@pytest.mark.skipif(TARGET != "megatron", reason="it needs PyTorch alone, so one target is enough")
+def test_measure_times_two_nodes(sandbox):
+    run = ended(cli("measure", "--cluster", sandbox / "cluster.yaml", "--gpus-per-node", "2"))
+    rates = run["measured_rates"]
+    assert rates.pop("device") == "CPU"
+    assert len(rates) == 8
+    assert all(rate > 0 for rate in rates.values())
+    assert not run["calibrates"]
+    assert not list(Path(run["dir"]).glob("runs/*/written-*"))

@@ -1,5 +1,6 @@
 #include "model/estimate/estimate.h"
 #include "model/advise/presets.h"
+#include "model/estimate/steprange.h"
 #include "model/estimate/timeline.h"
 #include "model/plan/planfile.h"
 #include "model/rules/rules.h"
@@ -18,17 +19,11 @@ private slots:
     /// On the runs that the constants were fitted to. `packaging/dev fit` gives the errors on runs left out.
     void errorsStayWithinWhatWasReached() {
         const std::vector<Measurement> runs = measurements();
-        std::vector<double> predicted;
-        std::ranges::transform(runs, std::back_inserter(predicted),
-                               [](const Measurement& run) { return run.predict(builtInConstants()); });
-        const Accuracy reached = accuracy(runs, predicted);
-        QCOMPARE_LT(reached.dense.mean, 0.04);
-        QCOMPARE_LT(reached.moe.mean, 0.11);
-        QCOMPARE_LT(reached.memory.mean, 0.025);
-        QCOMPARE_LT(reached.memory.worst, 0.19);
-        QCOMPARE_LT(reached.simumax.mean, 0.005);
-        QCOMPARE_GT(reached.firmSweeps.rightOrder, 0.93);
-        QCOMPARE_LT(reached.firmSweeps.regret, 0.01);
+        const Json stored = fromJsonText(readText(sourcePath("tests/data/errors.json"))).at("Fitted");
+        for (const Figure& figure : accuracy(runs, Predictors(runs.size(), &builtInConstants()))) {
+            EXPECT(std::abs(figure.percent - stored.at(figure.name).get<double>()) < 1, "{} is {} %", figure.name,
+                   figure.percent);
+        }
     }
 
     void verdictsMatchRunsThatFitOrRanOutOfMemory() {
@@ -129,9 +124,69 @@ private slots:
             planFromYaml("{model: qwen3-30b-a3b, gpu: h100, gpus: 32, ep: 32, global_batch: 256, token_budget: 1e9}");
         const double plain = estimate(plan).value().stepSeconds;
         QCOMPARE_GT(estimate(plan, {{.networkGbitPerSecond = 25}}).value().stepSeconds, 2 * plain);
-        QCOMPARE(estimate(plan, {.timeFactors = {{"h100", 1.5}}}).value().stepSeconds, 1.5 * plain);
+        QCOMPARE_GT(estimate(plan, {{.fabric = Fabric::Efa}}).value().stepSeconds, 1.3 * plain);
         const Throughput rate = throughput(plan, {{.pricePerGpuHour = 2}}, 1);
         QCOMPARE(rate.cost.value(), 2 * 32 * std::ceil(1e9 / (256.0 * plan.seqLen())) / 3600 / rate.goodput);
+    }
+
+    /// Whatever the release, and however fast the runs that calibrate a site claim to be.
+    void noRatePassesItsPeak() {
+        Random random(10);
+        for (int round = 0; round < 300; ++round) {
+            const Resolved plan = resolve(random.validPlan());
+            const Gpu& gpu = *plan.gpu;
+            Site site{{.fabric = Fabric(random.upTo(4))}};
+            std::ranges::fill(site.calibrations[gpu.id].deviations, round % 2 == 0 ? 0 : -30);
+            const Hardware hardware(plan, site, builtInConstants());
+            const KernelRates& rates = hardware.rates;
+            QVERIFY(std::max(rates.bf16FlopsPerSecond, rates.attentionFlopsPerSecond) <= 1e12 * gpu.bf16Tflops);
+            QVERIFY(rates.expertFlopsPerSecond <= rates.matrixFlopsPerSecond);
+            QVERIFY(std::max(rates.elementwiseBytesPerSecond, rates.permuteBytesPerSecond) <=
+                    1e9 * gpu.memoryGbPerSecond);
+            const auto fastest = [](const Wire& wire) {
+                return std::max({wire.ringBytesPerSecond, wire.allToAllBytesPerSecond, wire.fusedBytesPerSecond});
+            };
+            QVERIFY(fastest(hardware.links.nvlink) <= 1e9 * gpu.nvlinkGbPerSecond);
+            QVERIFY(fastest(hardware.links.network) <= 1e9 * gpu.networkGbitPerSecond / 8);
+        }
+    }
+
+    void expertsThatCrossRacksPayForIt() {
+        const auto speedAt = [](int ep) {
+            const Plan plan = planFromYaml(
+                fmt::format("{{model: deepseek-v3, target: bridge, gpu: gb200, gpus: 256, pp: 2, ep: {}, global_batch: "
+                            "2048, pipeline_layout: auto, moe_dispatcher: hybridep, moe_routing: forced-balance}}",
+                            ep));
+            return estimate(plan).value().tokensPerGpuSecond;
+        };
+        QCOMPARE_LT(speedAt(128), 0.85 * speedAt(64));
+    }
+
+    void cardsWithoutNvlinkUsePcie() {
+        const Plan plan = planFromYaml("{model: llama3-8b, gpu: h200-nvl, gpus: 16, tp: 4}");
+        const Topology topology(plan, {});
+        QCOMPARE(topology.reachOf({4, 1}), Reach::Nvlink);
+        QCOMPARE(topology.reachOf({8, 1}), Reach::Pcie);
+        QCOMPARE(topology.reachOf({16, 1}), Reach::Network);
+        const auto tensorSeconds = [&](int tp) {
+            return estimate(changed(plan, {{"tp", tp}})).value().secondsIn(TimePart::Tp);
+        };
+        QCOMPARE_GT(tensorSeconds(8), 5 * tensorSeconds(4));
+    }
+
+    void theRangeWidensWhereLittleIsKnown() {
+        const Plan small =
+            planFromYaml("{model: qwen3-30b-a3b, gpu: h100, gpus: 8, ep: 8, micro_batch: 4, global_batch: 256}");
+        const Plan large = changed(small, {{"gpus", 512}, {"ep", 32}, {"global_batch", 2048}});
+        const auto slowShare = [](const Plan& plan, const Site& site) {
+            const StepRange range = stepRange(plan, site);
+            return range.slowSeconds / range.likelySeconds - 1;
+        };
+        QCOMPARE_GT(slowShare(large, {}), 1.5 * slowShare(small, {}));
+        QCOMPARE_GT(slowShare(large, {}), 1.2 * slowShare(large, {{.fabric = Fabric::Infiniband}}));
+        const StepRange range = stepRange(large, {});
+        QCOMPARE(range.likelySeconds, estimate(large).value().stepSeconds);
+        QCOMPARE_GT(range.slowSeconds - range.likelySeconds, 2 * (range.likelySeconds - range.fastSeconds));
     }
 
     void saysWhatNoMeasurementCovers() {

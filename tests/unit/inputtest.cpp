@@ -1,8 +1,10 @@
 #include "model/advise/check.h"
 #include "model/base/csv.h"
+#include "model/estimate/estimate.h"
 #include "model/plan/fields.h"
 #include "model/plan/planfile.h"
 #include "model/runs/history.h"
+#include "model/runs/lessons.h"
 #include "model/site/timelimit.h"
 #include "tests/support/harness.h"
 #include "tests/support/random.h"
@@ -170,8 +172,10 @@ private slots:
         const Run run = history.find("4711");
         QCOMPARE(history.all().size(), 2U);
         EXPECT_JSON(Json({run.state.word(), run.finished, run.plan().gpus(), run.profile().account, run.jobs.size(),
-                          history.timeFactors("site").at("h100")}),
+                          run.measuredSeconds / run.estimatedSeconds}),
                     Json({"COMPLETED", true, 16, "lab", 2, 1.25}));
+        const Site site{run.profile(), calibrationsOf(history, run.profile())};
+        QCOMPARE(estimate(run.plan(), site).value().stepSeconds, run.measuredSeconds);
     }
 };
 

@@ -124,6 +124,19 @@ private slots:
         QVERIFY(resolve(search(llama(), {}, asFineTuning).best.at(0).plan).data.isPacked);
     }
 
+    void namesATieAndChargesForWhatIsUnmeasured() {
+        const Plan plan = planFromYaml("{model: deepseek-v3, target: bridge, gpu: gb200, gpus: 256, global_batch: "
+                                       "2048, moe_dispatcher: hybridep, moe_routing: forced-balance}");
+        const SearchResult result = search(plan, {}, {});
+        const Candidate& first = result.best.at(0);
+        QVERIFY(!hasUnmeasuredLayout(first.plan, Topology(first.plan, {})));
+        for (int place = 0; const Candidate& candidate : result.best)
+            QCOMPARE(place++ < result.tiedCount(),
+                     candidate.fit == first.fit && candidate.stepSeconds < 1.04 * first.stepSeconds);
+        EXPECT_TEXT((SearchResult{.best = {first, first}}.describeTie()), "The first 2 are a tie");
+        QCOMPARE((SearchResult{.best = {first}}.describeTie()), "");
+    }
+
     void findsTheFewestGpus() {
         const SearchResult curve = searchScaling(llama(), {}, {});
         QVERIFY(curve.best.size() > 3);

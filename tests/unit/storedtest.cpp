@@ -4,6 +4,7 @@
 #include "model/runs/history.h"
 #include "model/runs/migrations.h"
 #include "tests/support/harness.h"
+#include "tests/support/jobs.h"
 #include "tests/support/random.h"
 
 namespace meshplan::test {
@@ -28,6 +29,24 @@ private slots:
         }
         EXPECT_TEXT(refusal([] { planFromYaml("{model: llama3-8b, gpu: {id: h100, like: h100}}"); }), "built-in");
         EXPECT_TEXT(refusal([] { planFromYaml("{model: llama3-8b, gpu: {memory_gib: 9}}"); }), "needs 'like'");
+    }
+
+    void aUsersGpuOutlivesABuiltInNamesake() {
+        const Plan stored = planFromYaml("{model: llama3-8b, gpu: {id: gh200, like: h100, memory_gib: 141}}");
+        QCOMPARE(planFromYaml(planText(stored)).gpu->memoryGib, 141.0);
+        const Path home = scratch();
+        writeFile(home / "gpus/gh200.yaml", "like: gh200\nmemory_gib: 141\n");
+        const Catalog own(home);
+        QCOMPARE(own.readGpu(own.writeGpu(*own.gpu("gh200")))->memoryGib, 141.0);
+        QCOMPARE(catalog().readGpu(own.writeGpu(*own.gpu("gh200")))->memoryGib, 141.0);
+    }
+
+    void formatOneKeepsTheGradientsThatItsFsdpJobsHad() {
+        const std::string keys = "model: llama3-8b, gpu: h100, target: bridge, fsdp: true";
+        QVERIFY(!planFromYaml("{version: 1, " + keys + "}").gradReduceInFp32);
+        QVERIFY(planFromYaml("{version: 1, grad_reduce_in_fp32: true, " + keys + "}").gradReduceInFp32);
+        EXPECT_TEXT(fileOf(planFromYaml("{" + keys + "}"), "train.py"),
+                    "megatron_fsdp_main_grads_dtype = torch.float32");
     }
 
     void runsOfVersionOneOutliveTheFileOfTheirGpu() {

@@ -79,7 +79,7 @@ private slots:
         const Site fourHours{{.timeLimit = {4 * 3600}}};
         const Issue issue = issueOf(plan, "time-limit", fourHours).value();
         EXPECT_TEXT(issue.message, "4 h (04:00:00) that needs at least 7 jobs, but the plan queues 4");
-        EXPECT_JSON(issue.fixes.at(0).set, Json({{"chain", 8}})); // for the slow end of the range
+        EXPECT_JSON(issue.fixes.at(0).set, Json({{"chain", 10}})); // for the slow end of the range
         QVERIFY(!issueOf(plan, "time-limit", {{.timeLimit = {0}}}));
         QVERIFY(!issueOf(plan, "time-limit")); // without a profile
         const Issue endless = issueOf(changed(plan, {{"steps", 1'000'000}}), "time-limit", fourHours).value();

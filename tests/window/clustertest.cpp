@@ -1,6 +1,7 @@
 #include "model/plan/planfile.h"
 #include "tests/support/sandbox.h"
 #include "tests/window/driver.h"
+#include "ui/cluster/clusterpicker.h"
 
 #include <QPlainTextEdit>
 
@@ -51,6 +52,17 @@ private slots:
         again.click("reopen");
         EXPECT_JSON(Json({again.plan().model->id(), again.plan().gpus(), again.plan().steps()}),
                     Json({"llama3-8b", 16, 30}));
+    }
+
+    void theProfileEditorQueuesAMeasurement() {
+        Driver user({.cluster = m_sandbox->profileFile().string()});
+        user.onDialog([](QWidget& dialog) {
+            if (qEnvironmentVariableIsSet("MESHPLAN_SHOTS"))
+                dialog.grab().save(qEnvironmentVariable("MESHPLAN_SHOTS") + "/profile.png");
+            Driver::press(dialog, "Save and measure");
+        });
+        user.find<ui::ClusterPicker>("cluster").edit();
+        QTRY_VERIFY_WITH_TIMEOUT(matches(newest(user), "measure.*COMPLETED.*measured nothing"), 60'000);
     }
 
     void aRunIsCancelled() {
