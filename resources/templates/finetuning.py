@@ -1,5 +1,6 @@
 """Checks a job's fine-tuning records, gives them one form, sets a validation part aside, and says what it found."""
 
+import bisect
 import functools
 import hashlib
 import itertools
@@ -125,12 +126,16 @@ class Encoder:
         """A chat that is too long loses its last turns, so that no answer ends in the middle."""
         turns = example["messages"]
         ends = [place + 1 for place, turn in enumerate(turns) if turn["role"] == "assistant"]
-        for end in reversed(ends):
+
+        @functools.cache
+        def encode_up_to(end: int) -> Encoded:
             shorter = example | {"messages": turns[:end]}
-            tokens, is_answer = self.apply_template(shorter)
-            if len(tokens) <= self.seq_len:
-                return Encoded(shorter, tokens, is_answer, end < ends[-1])
-        return None
+            return Encoded(shorter, *self.apply_template(shorter), end < ends[-1])
+
+        if len(encode_up_to(ends[-1]).tokens) <= self.seq_len:
+            return encode_up_to(ends[-1])
+        fitting = bisect.bisect_right(ends, self.seq_len, key=lambda end: len(encode_up_to(end).tokens))
+        return encode_up_to(ends[fitting - 1]) if fitting else None
 
     def apply_template(self, chat: Example) -> tuple[list[int], list[bool]]:
         from megatron.bridge.data.conversation_processing import tokenize_chat_example
