@@ -101,12 +101,12 @@ KernelRates kernelRates(const Plan& plan, const Site& site, const Slowdowns& slo
 double routingSkew(const Plan& plan, const Constants& constants) {
     if (!hasLearnedRouting(plan))
         return 0;
-    constexpr double usualSparsity = 16;
     const Architecture& architecture = plan.architecture();
-    const double sparsity =
-        std::min(1.0 * architecture.experts / architecture.topK, constants.at("routing_sparsest")) / usualSparsity;
-    const double skew = constants.at("routing_skew") * std::pow(sparsity, constants.at("routing_skew_sparsity"));
-    return withFamilyValues(architecture).expertBias == true ? skew * constants.at("routing_skew.with_bias") : skew;
+    if (withFamilyValues(architecture).expertBias == true)
+        return constants.at("routing_skew.with_bias");
+    constexpr double usualSparsity = 16;
+    const double sparsity = 1.0 * architecture.experts / architecture.topK / usualSparsity;
+    return constants.at("routing_skew") * std::pow(sparsity, constants.at("routing_skew_sparsity"));
 }
 
 KernelOverheads kernelOverheads(const Resolved& plan, const Constants& constants) {
@@ -129,14 +129,18 @@ KernelOverheads kernelOverheads(const Resolved& plan, const Constants& constants
             .ringMergePasses = constants.at("ring_overhead"),
             .updateBytesPerParameter = constants.at("update_traffic"),
             .routingSkew = routingSkew(plan, constants),
-            .routingSkewExponent = constants.at("routing_skew_exponent")};
+            .routingSkewExponent = constants.at("routing_skew_exponent"),
+            .mostExpertLoad = constants.at("routing_most_load")};
 }
 
 /// How much longer this host takes than an x86 host of NVIDIA's.
 double hostSlowdown(const Plan& plan, const Site& site, const Constants& constants) {
-    if (const std::optional<MeasuredRates>& measured = site.calibrationOf(*plan.gpu).measured)
-        return measured->launchMicroseconds / constants.at("measure.launch_us");
-    return plan.gpu->graceCpu ? constants.at("launch.grace") : 1;
+    const double usual = plan.gpu->graceCpu ? constants.at("launch.grace") : 1;
+    const std::optional<MeasuredRates>& measured = site.calibrationOf(*plan.gpu).measured;
+    if (!measured)
+        return usual;
+    const double found = measured->launchMicroseconds / constants.at("measure.launch_us");
+    return usual * std::pow(found / usual, constants.at("measure.launch_weight"));
 }
 
 HostCosts hostCosts(const Resolved& plan, const Site& site, const Slowdowns& slowdowns, const Constants& constants) {

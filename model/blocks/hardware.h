@@ -38,6 +38,7 @@ struct KernelOverheads {
     double updateBytesPerParameter;
     double routingSkew; ///< 0 under even routing
     double routingSkewExponent;
+    double mostExpertLoad;
 };
 
 /// The CPU's part. The launches are those of both passes of a block.

@@ -88,7 +88,7 @@ double busiestLoad(const Shard& shard, const ExpertSizes& sizes) {
     const double extra = overheads.routingSkew * std::sqrt(std::log(shard.plan.ep)) /
                          std::pow(sizes.count, overheads.routingSkewExponent);
     const double ofEveryToken = shard.plan.ep * std::min(1.0, sizes.count / shard.architecture.topK);
-    return std::min(1 + extra, ofEveryToken);
+    return std::min({1 + extra, ofEveryToken, overheads.mostExpertLoad});
 }
 
 /// `load` is that of the busiest GPU, over the even share.

@@ -7,22 +7,17 @@
 namespace meshplan {
 namespace {
 
-/// Only these fabrics have runs behind their constants.
-bool hasKnownFabric(const Profile& profile) {
-    return profile.fabric == Fabric::Infiniband || profile.fabric == Fabric::Efa;
-}
-
 /// Of the logarithm of a slowdown. A cluster is seldom much faster than NVIDIA's, but can be far slower.
 double spreadOf(Lag lag, bool isSlower, const Plan& plan, const Site& site, const Constants& constants) {
     const double spread =
         constants.at(fmt::format("spread.{}.{}", lagNames[size_t(lag)], isSlower ? "slower" : "faster"));
     const std::optional<MeasuredRates>& measured = site.calibrationOf(*plan.gpu).measured;
-    if (lag == Lag::Experts || lag == Lag::Stragglers) // two nodes running PyTorch alone show neither
+    if (lag == Lag::Experts || lag == Lag::Host || lag == Lag::Stragglers) // PyTorch on two nodes says little of these
         return spread;
     const bool isOfNetwork = lag == Lag::Network || lag == Lag::Exchange;
     if (measured && (!isOfNetwork || measured->networkGatherGbPerSecond))
         return spread * constants.at("spread.after_measuring");
-    if (isOfNetwork && isSlower && !hasKnownFabric(site.profile))
+    if (isOfNetwork && isSlower && !hasRunsBehindIt(site.profile.fabric))
         return spread * constants.at("spread.unknown_fabric");
     if (lag == Lag::Compute && plan.gpu->like != plan.gpu->id)
         return spread * constants.at("spread.unmeasured_gpu");

@@ -13,6 +13,11 @@ inline bool isSparseOrHybrid(const Plan& plan) {
     return plan.architecture().experts > 0 || plan.architecture().hybrid;
 }
 
+/// Whether the constants of a fabric were fitted to runs on it.
+inline bool hasRunsBehindIt(std::optional<Fabric> fabric) {
+    return fabric == Fabric::Infiniband || fabric == Fabric::Efa;
+}
+
 /// By how much a site's calibration multiplies each kind of time of a plan. All are 1 without one.
 class Slowdowns {
 public:

@@ -62,6 +62,7 @@ public:
         meetEachWorkload();
         m_calibration.runs = int(m_runs.size());
         std::vector<double> factors;
+        factors.reserve(m_runs.size());
         for (const Run& run : m_runs)
             factors.push_back(secondsOf(run.layout) / run.plainSeconds);
         m_calibration.typicalFactor = median(factors);

@@ -1,5 +1,7 @@
 #include "model/estimate/unmeasured.h"
 
+#include "model/blocks/slowdowns.h"
+
 namespace meshplan {
 namespace {
 
@@ -11,11 +13,11 @@ struct Feature {
 auto unmeasuredMemory(const Resolved& plan) {
     const Architecture& architecture = plan.architecture();
     return std::to_array<Feature>({
-        {plan.fsdp, "memory under FSDP"},
-        {plan.offloadLayers > 0, "memory with offloading"},
+        {plan.fsdp, "memory under FSDP (six runs)"},
+        {plan.offloadLayers > 0, "memory with offloading (two runs)"},
         {plan.precision == Precision::Fp8Mx, "memory in MXFP8"},
         {plan.precision == Precision::Nvfp4, "memory in NVFP4 (two runs)"},
-        {plan.task == Task::Lora, "LoRA's memory (two runs)"},
+        {plan.task == Task::Lora, "LoRA's memory (five runs)"},
         {architecture.hybrid, "Mamba's memory (one small run)"},
         {plan.graphs.areOn() && architecture.experts > 0, "memory of graphed MoE layers (one small run)"},
         {architecture.visionLayers > 0, "the vision tower"},
@@ -36,13 +38,14 @@ auto unmeasuredLayout(const Plan& plan, Topology topology) {
         {expertReach == Reach::Network && plan.ep * plan.etp() > 8 * topology.islandRanks,
          "expert traffic among more than 8 nodes"},
         {plan.fsdp && plan.cp > 2, "FSDP with cp above 2"},
+        {plan.fsdp && plan.architecture().experts > 0 && plan.gpus() > 32LL * plan.ep * plan.etp(),
+         "FSDP of experts among more than 32 GPUs"},
     });
 }
 
 auto unmeasuredSpeed(const Plan& plan, const Site& site) {
     const bool isMeasured = site.calibrationOf(*plan.gpu).measured.has_value();
-    const Fabric fabric = site.profile.fabric.value_or(Fabric::Infiniband);
-    const bool hasKnownFabric = fabric == Fabric::Infiniband || fabric == Fabric::Efa;
+    const bool hasKnownFabric = !site.profile.fabric || hasRunsBehindIt(site.profile.fabric);
     return std::to_array<Feature>({
         {plan.precision == Precision::Fp8Block, "the speed of subchannel FP8"},
         {plan.gpu->like != plan.gpu->id && !isMeasured, "speed on this GPU"},

@@ -14,15 +14,15 @@ std::optional<MeasuredRates> parseMeasuredRates(std::string_view text) {
         const Json value = printed.value(key, Json());
         return value.is_number() && value > 0 ? std::optional(value.get<double>()) : std::nullopt;
     };
-    const MeasuredRates rates{.device = plainText(printed.value("device", Json())),
-                              .productTflops = figure("product_tflops").value_or(0),
-                              .attentionTflops = figure("attention_tflops").value_or(0),
-                              .launchMicroseconds = figure("launch_us").value_or(0),
-                              .nodeWriteGbPerSecond = figure("node_write_gb_per_s").value_or(0),
-                              .nodeGatherGbPerSecond = figure("node_gather_gb_per_s"),
-                              .nodeAllToAllGbPerSecond = figure("node_all_to_all_gb_per_s"),
-                              .networkGatherGbPerSecond = figure("network_gather_gb_per_s"),
-                              .networkAllToAllGbPerSecond = figure("network_all_to_all_gb_per_s")};
+    MeasuredRates rates{.device = plainText(printed.value("device", Json())),
+                        .productTflops = figure("product_tflops").value_or(0),
+                        .attentionTflops = figure("attention_tflops").value_or(0),
+                        .launchMicroseconds = figure("launch_us").value_or(0),
+                        .nodeWriteGbPerSecond = figure("node_write_gb_per_s").value_or(0),
+                        .nodeGatherGbPerSecond = figure("node_gather_gb_per_s"),
+                        .nodeAllToAllGbPerSecond = figure("node_all_to_all_gb_per_s"),
+                        .networkGatherGbPerSecond = figure("network_gather_gb_per_s"),
+                        .networkAllToAllGbPerSecond = figure("network_all_to_all_gb_per_s")};
     if (std::min({rates.productTflops, rates.attentionTflops, rates.launchMicroseconds, rates.nodeWriteGbPerSecond}) ==
         0)
         return std::nullopt;

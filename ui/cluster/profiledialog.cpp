@@ -49,7 +49,7 @@ ProfileDialog::ProfileDialog(Profile profile, Path path, Logins& logins, QWidget
                             button("secret", tr("Store a to&ken…"), this, &ProfileDialog::storeSecret), measure,
                             nullptr, button("cancel", tr("Cancel"), this, &ProfileDialog::reject),
                             button("save", tr("&Save"), this, &ProfileDialog::accept)},
-                           2);
+                           3);
     fillWith(this, column({m_name, m_form, m_answer, buttons}, 1), 8);
     m_form->refresh();
     resize(620, 660);
