@@ -21,6 +21,20 @@ private slots:
                  "");
     }
 
+    void theManualQuotesTheStoredErrors() {
+        const Json errors = fromJsonText(readText(sourcePath("tests/data/errors.json")));
+        const Strings lines = words(readText(sourcePath("docs/estimates.md")), "\n");
+        for (const auto& [name, fitted] : errors.at("Fitted").items()) {
+            std::string cells;
+            for (const Json& column : errors)
+                cells += column.contains(name) ? fmt::format(" {:.1f} % |", column[name].get<double>()) : " |";
+            const auto quotes = [&](const std::string& line) {
+                return line.starts_with("| " + name + " |") && line.ends_with(cells);
+            };
+            EXPECT(std::ranges::any_of(lines, quotes), "{}:{}", name, cells);
+        }
+    }
+
     /// Help that only repeats its label, or another key's help, teaches nothing.
     void everyFieldHasHelpOfItsOwn() {
         for (const FieldList* table :
