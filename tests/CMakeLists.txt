@@ -40,6 +40,7 @@ add_executable(meshplan-job-writer conformance/writer.cpp)
 target_link_libraries(meshplan-job-writer PRIVATE meshplan-model)
 add_executable(meshplan-fit bench/fit.cpp)
 target_link_libraries(meshplan-fit PRIVATE meshplan-reference)
+target_compile_options(meshplan-fit PRIVATE $<$<CONFIG:>:-O2>) # the linker takes its copies of inline functions
 add_executable(meshplan-bench bench/search.cpp)
 target_link_libraries(meshplan-bench PRIVATE meshplan-reference)
 add_executable(meshplan-bench-window bench/window.cpp)
