@@ -140,7 +140,8 @@ private slots:
         const Json submitted = submit("--steps 14 --chain 2", profile).json();
         QTRY_VERIFY_WITH_TIMEOUT(logOf(submitted).contains("iteration"), 30'000);
         m_sandbox->slurm("scancel --batch --signal=USR1 " + plainText(submitted["jobs"][1]));
-        EXPECT_JSON(m_sandbox->waitFor(submitted["run"])["finished"], true);
+        const Json ended = m_sandbox->waitFor(submitted["run"]);
+        EXPECT_JSON(Json({ended["state"], ended["finished"]}), Json({"COMPLETED", true}));
         EXPECT(matches(logOf(submitted), "(?s)saving checkpoint.*Resuming from step"), "{}", logOf(submitted));
     }
 

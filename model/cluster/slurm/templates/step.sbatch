@@ -84,6 +84,7 @@ variables=(
 {{#setup}}
 {{.}}
 {{/setup}}
+set +eu +o pipefail # the profile's set-up may turn these on, and they would end the watchdog
 cd "$job_folder" || leave 1
 
 # Secrets are read with tracing off, and passed on only by name.
