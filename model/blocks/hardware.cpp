@@ -135,12 +135,9 @@ KernelOverheads kernelOverheads(const Resolved& plan, const Constants& constants
 
 /// How much longer this host takes than an x86 host of NVIDIA's.
 double hostSlowdown(const Plan& plan, const Site& site, const Constants& constants) {
-    const double usual = plan.gpu->graceCpu ? constants.at("launch.grace") : 1;
-    const std::optional<MeasuredRates>& measured = site.calibrationOf(*plan.gpu).measured;
-    if (!measured)
-        return usual;
-    const double found = measured->launchMicroseconds / constants.at("measure.launch_us");
-    return usual * std::pow(found / usual, constants.at("measure.launch_weight"));
+    if (const std::optional<MeasuredRates>& measured = site.calibrationOf(*plan.gpu).measured)
+        return measured->launchMicroseconds / constants.at("measure.launch_us");
+    return plan.gpu->graceCpu ? constants.at("launch.grace") : 1;
 }
 
 HostCosts hostCosts(const Resolved& plan, const Site& site, const Slowdowns& slowdowns, const Constants& constants) {

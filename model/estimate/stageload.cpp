@@ -145,11 +145,14 @@ void StageLoad::countGathered(const BlockCosts& costs, const StageContents& cont
     const double tables = (contents.held[Embedding] + contents.held[OutputMatrix]) * tableParameters;
     const double inLayers = m_state.parameters - tables;
     const double layer = inLayers / (plan.architecture().layers + plan.mtpLayers());
-    const double prefetched = std::ceil(costs.shard.hardware.memory.fsdpPrefetchParameters / layer);
-    const double layers = std::min(inLayers, layer * (plan.fsdpDoubleBuffer ? 2 : std::max(2.0, prefetched)));
+    const double prefetchParameters = costs.shard.hardware.memory.fsdpPrefetchParameters;
+    const double inUse = std::min(inLayers, 2 * layer);
+    const double prefetched = std::clamp(layer * std::ceil(prefetchParameters / layer), inUse, inLayers);
+    const double gathered = plan.fsdpDoubleBuffer ? inUse : prefetched;
+    const double weightBytes = plan.weights.areQuantized ? costs.shard.valueBytes : 2;
     const bool hasPeers = plan.gpus() > plan.tp;
     if (hasPeers)
-        m_state.weightBytes += 2 * tables + (plan.weights.areQuantized ? costs.shard.valueBytes : 2) * layers;
+        m_state.weightBytes += 2 * tables + weightBytes * gathered;
     if (costs.shard.isFrozen)
         return;
     // No product adds its gradient to a buffer, so the output layer's exists by itself while the logits still do.
@@ -157,11 +160,19 @@ void StageLoad::countGathered(const BlockCosts& costs, const StageContents& cont
     if (!hasPeers)
         return;
     const double gradientBytes = plan.optimizer.gradientBytes;
-    if (plan.fsdpDoubleBuffer)
-        m_state.gradientBytes += gradientBytes * layers;
-    m_layerWorkBytes += gradientBytes * (tableParameters + (plan.fsdpDoubleBuffer ? 0 : layer));
-    const double queued = plan.fsdpDoubleBuffer ? 0 : std::min(inLayers, 2 * layers);
-    m_optimizerWorkBytes = std::max(m_optimizerWorkBytes, gradientBytes * (tables + queued) + 2 * tableParameters);
+    const double releasedBytes = weightBytes * (gathered - inUse); // once the backward pass has reached the first layer
+    m_optimizerWorkBytes = std::max(m_optimizerWorkBytes, gradientBytes * tables + 2 * tableParameters - releasedBytes);
+    m_layerWorkBytes += gradientBytes * tableParameters;
+    if (plan.fsdpDoubleBuffer) {
+        m_state.gradientBytes += gradientBytes * inUse;
+        return;
+    }
+    // Gradients queue up to be reduced, while the layers that made them free their activations.
+    const double queued = std::clamp(2 * prefetchParameters, inUse, inLayers);
+    const double activationBytes = m_chunkBytes.front() - contents.run[Logits] * costs.keptBytes[Logits];
+    const double freedBytes = activationBytes * (queued - layer) / inLayers + (queued == inLayers ? releasedBytes : 0);
+    const double queueBytes = gradientBytes * (queued - layer) + 2 * layer; // the newest is still in BF16
+    m_layerWorkBytes += std::max(gradientBytes * layer, queueBytes - freedBytes);
 }
 
 void StageLoad::placeAt(const BlockCosts& costs, const Split& split, int rank, StageEstimate& stage) const {

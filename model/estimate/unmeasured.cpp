@@ -13,7 +13,7 @@ struct Feature {
 auto unmeasuredMemory(const Resolved& plan) {
     const Architecture& architecture = plan.architecture();
     return std::to_array<Feature>({
-        {plan.fsdp, "memory under FSDP (six runs)"},
+        {plan.fsdp, "memory under FSDP (ten runs)"},
         {plan.offloadLayers > 0, "memory with offloading (two runs)"},
         {plan.precision == Precision::Fp8Mx, "memory in MXFP8"},
         {plan.precision == Precision::Nvfp4, "memory in NVFP4 (two runs)"},
