@@ -50,6 +50,7 @@ def render(folder, cli):
         plan = {"model": {"hf_config": str(model), "hf_id": str(model)}, "initial_checkpoint": str(model)}
         plan |= {"release": "26.12", "gpu": "h100", "gpus": 1, "seq_len": 64, "global_batch": 4}
         plan |= {"steps": 24, "learning_rate": 0.002, "checkpoint_interval": 4, "eval_interval": 12}
+        plan["cross_entropy"] = "native"  # Megatron takes Transformer Engine's fused loss only from version 2.19 on
         plan |= {"eval_batches": 1} | data_of(keys["task"], folder) | keys
         shutil.rmtree(out, ignore_errors=True)
         command = [cli, "render", "-", "--out", out, *profile]
